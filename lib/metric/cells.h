@@ -1,0 +1,101 @@
+// The memory that an update changes. Cells live in a worker's mapped file, so they are plain data
+// and every update is complete after one store: a worker killed at any instant leaves them valid.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <bit>
+#include <cstdint>
+#include <limits>
+
+#include "metric/number.h"
+#include "metric/sketch.h"
+
+namespace udfmetrics {
+
+// Two doubles that are stored and loaded as one. An aligned 16-byte access is a single
+// instruction, and indivisible on x86-64 with AVX and on Armv8.4. C++ has no lock-free atomic of
+// that size, so ThreadSanitizer is told to look away.
+class Pair {
+ public:
+  using Value = double __attribute__((vector_size(16)));
+
+  __attribute__((no_sanitize("thread"))) Value Load() const { return value_; }
+  __attribute__((no_sanitize("thread"))) void Store(Value value) { value_ = value; }
+
+ private:
+  volatile Value value_{};
+};
+
+// Adds to a word that only the calling thread writes: no lock prefix, no retry.
+template <typename T>
+void AddAsOnlyWriter(std::atomic<T>& word, T amount) {
+  word.store(word.load(std::memory_order_relaxed) + amount, std::memory_order_relaxed);
+}
+
+// A counter or meter. One writer at a time; both words only grow.
+struct alignas(16) CounterCell {
+  void Add(int64_t amount) {
+    if (amount >= 0) [[likely]] {
+      AddAsOnlyWriter(up, static_cast<uint64_t>(amount));
+    } else {
+      AddAsOnlyWriter(down, 0 - static_cast<uint64_t>(amount));
+    }
+  }
+  int64_t Count() const {
+    return static_cast<int64_t>(up.load(std::memory_order_relaxed) -
+                                down.load(std::memory_order_relaxed));
+  }
+
+  std::atomic<uint64_t> up{0};
+  std::atomic<uint64_t> down{0};
+};
+
+// A fractional running total. One writer at a time; it only grows.
+struct alignas(16) RealCell {
+  std::atomic<double> total{0};
+  uint64_t unused = 0;
+};
+
+// A gauge's latest value. Any thread may write it.
+class GaugeCell {
+ public:
+  void Set(Number value) {
+    pair_.Store(Pair::Value{std::bit_cast<double>(static_cast<uint64_t>(value.tag)),
+                            std::bit_cast<double>(value.bits)});
+  }
+  Number Get() const {
+    const auto words = std::bit_cast<std::array<uint64_t, 2>>(pair_.Load());
+    return {static_cast<Number::Tag>(words[0] & 0xff), words[1]};
+  }
+
+ private:
+  Pair pair_;
+};
+
+// Sixteen neighbouring buckets of a distribution or histogram. One writer at a time.
+//
+// Each bucket holds its own count and sum as a Pair. Whenever a reader looks, and wherever the
+// writer dies, count, sum and buckets therefore agree, with no lock between the two.
+struct alignas(16) PageCell {
+  static constexpr double kNone = std::numeric_limits<double>::infinity();
+
+  explicit PageCell(double first_value) : origin(first_value) {}
+
+  void Observe(size_t slot, double value) {
+    // The extremes go first, so that a reader never sees a count without them.
+    if (value < min.load(std::memory_order_relaxed)) min.store(value, std::memory_order_relaxed);
+    if (value > max.load(std::memory_order_relaxed)) max.store(value, std::memory_order_relaxed);
+    AddAsOnlyWriter(squares, (value - origin) * (value - origin));
+    std::atomic_signal_fence(std::memory_order_release);
+    buckets[slot].Store(buckets[slot].Load() + Pair::Value{1, value});
+  }
+
+  double origin;                   // near every value of the page, which keeps `squares` precise
+  std::atomic<double> squares{0};  // sum of (value - origin)^2
+  std::atomic<double> min{kNone};  // since the reader last took them
+  std::atomic<double> max{-kNone};
+  std::array<Pair, kPageSlots> buckets;  // (count, sum)
+};
+
+}  // namespace udfmetrics

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+
+namespace udfmetrics {
+
+// A sample value: absent, a 64-bit integer (printed whole) or a double.
+struct Number {
+  enum class Tag : uint8_t { kAbsent = 0, kInteger = 1, kReal = 2 };
+
+  static constexpr Number Integer(int64_t value) {
+    return {Tag::kInteger, static_cast<uint64_t>(value)};
+  }
+  static constexpr Number Real(double value) {
+    return {Tag::kReal, std::bit_cast<uint64_t>(value)};
+  }
+
+  constexpr bool present() const { return tag != Tag::kAbsent; }
+  constexpr bool is_integer() const { return tag == Tag::kInteger; }
+  constexpr int64_t integer() const { return static_cast<int64_t>(bits); }
+  // The value as a double, whichever tag it has; 0 when absent.
+  constexpr double real() const {
+    return is_integer() ? static_cast<double>(integer()) : std::bit_cast<double>(bits);
+  }
+  bool operator==(const Number&) const = default;
+  void Fields(auto&& visit) { visit(tag, bits); }
+
+  Tag tag = Tag::kAbsent;
+  uint64_t bits = 0;
+};
+
+}  // namespace udfmetrics

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace udfmetrics {
+
+// Eight hex digits that tell one text from another.
+std::string Fingerprint(std::string_view text);
+
+// Returns `text` if it has at most `limit` bytes (32 or more). Otherwise cuts it between UTF-8
+// characters and appends a hash of the whole, so that different texts stay different.
+std::string Shorten(std::string_view text, size_t limit);
+
+}  // namespace udfmetrics
