@@ -1,0 +1,87 @@
+#include "wire/cell_log.h"
+
+namespace udfmetrics::wire {
+namespace {
+
+template <typename Cell>
+CellFrame<Cell>* CellAt(char* start, const Frame& frame) {
+  if (frame.payload.size() != sizeof(CellFrame<Cell>) - kHeaderSize ||
+      reinterpret_cast<uintptr_t>(start) % alignof(CellFrame<Cell>) != 0) {
+    throw Malformed("a cell has the wrong size or alignment");
+  }
+  return reinterpret_cast<CellFrame<Cell>*>(start);
+}
+
+double Observations(const PageCell& cell) {
+  Pair::Value total{};
+  for (const Pair& bucket : cell.buckets) total += bucket.Load();
+  return total[0];
+}
+
+}  // namespace
+
+void CellScanner::Discover(std::span<char> log, std::string& out, std::string& endings) {
+  while (scanned_ < log.size()) {
+    char* start = &log[scanned_];
+    std::string_view rest(start, log.size() - scanned_);
+    const std::optional<Frame> frame = NextFrame(rest);
+    if (!frame) throw Malformed("the last frame is cut short");
+    const std::string_view whole(start, kHeaderSize + frame->payload.size());
+    switch (frame->type) {
+      case Type::kPadding:
+      case Type::kHello:
+        break;
+      case Type::kCounterCell:
+        counters_.push_back({CellAt<CounterCell>(start, *frame)});
+        break;
+      case Type::kRealCell:
+        reals_.push_back({CellAt<RealCell>(start, *frame)});
+        break;
+      case Type::kGaugeCell:
+        gauges_.push_back({CellAt<GaugeCell>(start, *frame)});
+        break;
+      case Type::kPageCell:
+        pages_.push_back({CellAt<PageCell>(start, *frame)});
+        break;
+      case Type::kRemove:
+      case Type::kClose:
+      case Type::kBye:
+        endings += whole;
+        break;
+      default:
+        out += whole;
+    }
+    scanned_ += whole.size();
+  }
+}
+
+void CellScanner::Scan(std::span<char> log, std::string& out) {
+  const size_t known_gauges = gauges_.size();
+  std::string endings;
+  Discover(log, out, endings);
+  for (auto& [frame, sent] : counters_) {
+    const uint64_t down = frame->cell.down.load(std::memory_order_acquire);
+    const uint64_t up = frame->cell.up.load(std::memory_order_relaxed);
+    if (std::exchange(sent, up + down) != up + down) Append(out, Total{frame->id, up, down});
+  }
+  for (auto& [frame, sent] : reals_) {
+    const double total = frame->cell.total.load(std::memory_order_relaxed);
+    if (std::exchange(sent, total) != total) Append(out, RealTotal{frame->id, total});
+  }
+  for (size_t i = 0; i < gauges_.size(); ++i) {
+    auto& [frame, sent] = gauges_[i];
+    const Number value = frame->cell.Get();
+    // Even an absent value goes out once: the daemon may remember one from an earlier connection.
+    if (std::exchange(sent, value) != value || i >= known_gauges)
+      Append(out, Value{frame->id, value});
+  }
+  for (auto& [frame, sent] : pages_) {
+    const double count = Observations(frame->cell);
+    if (std::exchange(sent, count) != count) {
+      Append(out, PageTotals{frame->id, Page::Take(frame->page, frame->cell)});
+    }
+  }
+  out += endings;
+}
+
+}  // namespace udfmetrics::wire

@@ -1,0 +1,318 @@
+// The frames of the native protocol; docs/protocol.md is the prose form.
+//
+//   byte 0     bytes 1-3        bytes 4...
+//   +------+---------------+----------------+
+//   | type | payload size  | payload fields |
+//   +------+---------------+----------------+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "metric/kind.h"
+#include "metric/number.h"
+#include "metric/page.h"
+#include "metric/statistics.h"
+#include "wire/codec.h"
+
+namespace udfmetrics::wire {
+
+inline constexpr uint32_t kMagic = 0x4d464455;  // "UDFM"
+inline constexpr uint16_t kVersion = 1;
+inline constexpr size_t kHeaderSize = 4;
+inline constexpr size_t kMaxPayload = size_t{1} << 20;
+
+enum class Type : uint8_t {
+  // Worker to daemon.
+  kHello = 1,
+  kGroup = 2,
+  kMetric = 3,
+  kTotal = 4,
+  kPolledTotal = 5,
+  kRealTotal = 6,
+  kValue = 7,
+  kPage = 8,
+  kSummary = 9,
+  kPeriod = 10,
+  kSync = 11,
+  kRemove = 12,
+  kClose = 13,
+  kResolve = 14,
+  kEnd = 15,
+  kBye = 16,
+  kRefused = 17,
+  kReply = 18,
+  kNote = 19,
+  // Command-line tool to daemon.
+  kControl = 20,
+  // Daemon to worker or tool.
+  kCollect = 64,
+  kRequest = 65,
+  kError = 66,
+  // Only in cell files.
+  kPadding = 0,
+  kCounterCell = 128,
+  kRealCell = 129,
+  kGaugeCell = 130,
+  kPageCell = 131,
+};
+
+// The first frame of every connection and cell file.
+struct Hello {
+  static constexpr Type kType = Type::kHello;
+  static constexpr uint16_t kHasCellFile = 1;  // every total sent is also in the worker's file
+  static constexpr uint16_t kFlinkReporter = 2;
+  void Fields(auto&& visit) { visit(magic, version, flags, worker, pid, client, release); }
+
+  uint32_t magic = kMagic;
+  uint16_t version = kVersion;
+  uint16_t flags = 0;
+  uint64_t worker = 0;  // random, non-zero, and the same on every reconnect
+  uint32_t pid = 0;
+  std::string client;   // "python", "c++", "java"
+  std::string release;  // of the client library
+};
+
+// Declares a group. Groups and metrics share one id space: from 1, ascending, never reused.
+struct Group {
+  static constexpr Type kType = Type::kGroup;
+  void Fields(auto&& visit) { visit(id, parent, token, path, variables); }
+
+  uint32_t id = 0;
+  uint32_t parent = 0;            // 0 for a root
+  uint64_t token = 0;             // on a root: a Resolve frame may bring more variables
+  std::vector<std::string> path;  // what it adds to the logical scope
+  Variables variables;            // what it adds to the labels; an ancestor's value wins
+};
+
+// Declares a metric. Several ids may name one series, as the threads of one worker do.
+struct Metric {
+  static constexpr Type kType = Type::kMetric;
+  static constexpr uint8_t kVerbatimName = 1;    // no prefix and no scope in the served name
+  static constexpr uint8_t kVerbatimLabels = 2;  // label values are not cleaned
+  void Fields(auto&& visit) {
+    visit(id, group, kind, merge, flags, span, born, name, help, bounds);
+  }
+
+  uint32_t id = 0;
+  uint32_t group = 0;
+  Kind kind = Kind::kCounter;
+  Merge merge = Merge::kSum;
+  uint8_t flags = 0;
+  uint32_t span = 0;  // a meter's, in seconds; 0 if the worker sends the rate itself as a Value
+  int64_t born = 0;   // a meter's creation, in milliseconds of CLOCK_MONOTONIC; 0 for now
+  std::string name;
+  std::string help;
+  std::vector<double> bounds;  // a histogram's: finite and ascending
+};
+
+// All that was ever added to and taken from a counter or meter. A lower reading is ignored.
+struct Total {
+  static constexpr Type kType = Type::kTotal;
+  void Fields(auto&& visit) { visit(id, up, down); }
+
+  uint32_t id = 0;
+  uint64_t up = 0;
+  uint64_t down = 0;
+};
+
+// The count of a counter or meter that can only be polled. A lower reading is a decrement.
+struct PolledTotal {
+  static constexpr Type kType = Type::kPolledTotal;
+  void Fields(auto&& visit) { visit(id, count); }
+
+  uint32_t id = 0;
+  int64_t count = 0;
+};
+
+// The running total of a Kind::kRealCounter. A lower reading is ignored.
+struct RealTotal {
+  static constexpr Type kType = Type::kRealTotal;
+  void Fields(auto&& visit) { visit(id, total); }
+
+  uint32_t id = 0;
+  double total = 0;
+};
+
+// A gauge's value, or the rate of a meter without a span.
+struct Value {
+  static constexpr Type kType = Type::kValue;
+  void Fields(auto&& visit) { visit(id, value); }
+
+  uint32_t id = 0;
+  Number value;
+};
+
+// The running totals of sixteen buckets of a distribution or histogram.
+struct PageTotals {
+  static constexpr Type kType = Type::kPage;
+  void Fields(auto&& visit) { visit(id, page); }
+
+  uint32_t id = 0;
+  Page page;
+};
+
+// A reading of a Java histogram.
+struct Summary {
+  static constexpr Type kType = Type::kSummary;
+  void Fields(auto&& visit) { visit(id, count, recent); }
+
+  uint32_t id = 0;
+  int64_t count = 0;  // over its life
+  Statistics recent;
+};
+
+// Ends a push. The first push of a connection declares everything that the worker has.
+struct Sync {
+  static constexpr Type kType = Type::kSync;
+  void Fields(auto&& visit) { visit(round); }
+
+  uint32_t round = 0;  // the newest Collect that this push answers; 0 before the first
+};
+
+// A metric is gone, after its last value.
+struct Remove {
+  static constexpr Type kType = Type::kRemove;
+  void Fields(auto&& visit) { visit(id); }
+
+  uint32_t id = 0;
+};
+
+// The worker no longer owns the series in and below a group. Late updates count while they linger.
+struct Close {
+  static constexpr Type kType = Type::kClose;
+  void Fields(auto&& visit) { visit(group); }
+
+  uint32_t group = 0;
+};
+
+// Flink's variables for the root groups, of any worker, that carry `token`.
+struct Resolve {
+  static constexpr Type kType = Type::kResolve;
+  void Fields(auto&& visit) { visit(token, variables); }
+
+  uint64_t token = 0;
+  Variables variables;
+};
+
+// Flink has ended the task behind `token`.
+struct End {
+  static constexpr Type kType = Type::kEnd;
+  void Fields(auto&& visit) { visit(token); }
+
+  uint64_t token = 0;
+};
+
+// The worker is about to exit in good order.
+struct Bye {
+  static constexpr Type kType = Type::kBye;
+  void Fields(auto&& /*visit*/) {}
+};
+
+// The client refused `count` more inputs.
+struct Refused {
+  static constexpr Type kType = Type::kRefused;
+  void Fields(auto&& visit) { visit(reason, count, metric, detail); }
+
+  Refusal reason = Refusal::kBadValue;
+  uint64_t count = 0;
+  std::string metric;
+  std::string detail;  // may hold exception text, so it reaches the log but never HTTP
+};
+
+// A piece of the answer to a Request or a Control.
+struct Reply {
+  static constexpr Type kType = Type::kReply;
+  void Fields(auto&& visit) { visit(request, last, text); }
+
+  uint32_t request = 0;
+  bool last = true;
+  std::string text;
+};
+
+// A fact about the worker for diagnosis; a later one with the same key replaces it.
+struct Note {
+  static constexpr Type kType = Type::kNote;
+  void Fields(auto&& visit) { visit(key, text); }
+
+  std::string key;
+  std::string text;
+};
+
+// Opens a connection, in place of Hello, that asks the daemon one thing.
+struct Control {
+  static constexpr Type kType = Type::kControl;
+  void Fields(auto&& visit) { visit(magic, version, command, argument); }
+
+  uint32_t magic = kMagic;
+  uint16_t version = kVersion;
+  std::string command;
+  std::string argument;
+};
+
+// Asks the worker to call its gauges and push now.
+struct Collect {
+  static constexpr Type kType = Type::kCollect;
+  void Fields(auto&& visit) { visit(round); }
+
+  uint32_t round = 0;
+};
+
+// Asks the worker for a diagnosis. A worker that has none answers with an empty Reply.
+struct Request {
+  static constexpr Type kType = Type::kRequest;
+  void Fields(auto&& visit) { visit(request, text); }
+
+  uint32_t request = 0;
+  std::string text;
+};
+
+// Why the daemon is closing the connection.
+struct Error {
+  static constexpr Type kType = Type::kError;
+  void Fields(auto&& visit) { visit(message); }
+
+  std::string message;
+};
+
+constexpr uint32_t Header(Type type, size_t payload_size) {
+  return static_cast<uint32_t>(payload_size << 8) | static_cast<uint32_t>(type);
+}
+
+// Appends one frame. The caller keeps its payload within kMaxPayload.
+template <typename Message>
+void Append(std::string& out, const Message& message) {
+  const size_t start = out.size();
+  Encoder encode(out);
+  encode(uint32_t{0}, message);
+  const uint32_t header = Header(Message::kType, out.size() - start - kHeaderSize);
+  std::memcpy(&out[start], &header, kHeaderSize);
+}
+
+struct Frame {
+  // Decodes the payload. Bytes after the known fields are ignored, so frames can gain fields.
+  template <typename Message>
+  Message As() const {
+    return Decoder(payload).Read<Message>();
+  }
+
+  Type type;
+  std::string_view payload;
+};
+
+// Takes one whole frame from the front of `bytes`, if it is there. Throws Malformed if oversized.
+inline std::optional<Frame> NextFrame(std::string_view& bytes) {
+  if (bytes.size() < kHeaderSize) return std::nullopt;
+  const auto header = Decoder(bytes).Read<uint32_t>();
+  const size_t size = header >> 8;
+  if (size > kMaxPayload) throw Malformed("a frame is larger than 1 MiB");
+  if (bytes.size() < kHeaderSize + size) return std::nullopt;
+  const Frame frame{static_cast<Type>(header & 0xff), {bytes.data() + kHeaderSize, size}};
+  bytes.remove_prefix(kHeaderSize + size);
+  return frame;
+}
+
+}  // namespace udfmetrics::wire
