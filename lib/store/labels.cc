@@ -1,0 +1,84 @@
+#include "store/labels.h"
+
+#include <algorithm>
+
+#include "metric/text.h"
+#include "wire/codec.h"
+
+namespace udfmetrics::store {
+namespace {
+
+bool IsWordCharacter(char c) {
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';
+}
+
+std::string LabelName(std::string_view variable) {
+  std::string name = CleanName(variable, false);
+  // Two leading underscores are reserved, and a digit may not lead.
+  while (name.starts_with("__")) name.erase(0, 1);
+  if (name.empty() || (name[0] >= '0' && name[0] <= '9')) name.insert(0, 1, '_');
+  return name;
+}
+
+// Unlike Flink this keeps non-ASCII text, where cleaning would make different values equal.
+void CleanValue(std::string& value) {
+  for (char& c : value) {
+    if (static_cast<unsigned char>(c) < 0x80 && !IsWordCharacter(c) && c != ':') c = '_';
+  }
+}
+
+Variables ToLabels(Variables labels, bool clean_values) {
+  for (auto& label : labels) {
+    if (clean_values) CleanValue(label.second);
+    std::string name = LabelName(label.first);
+    if (name == label.first) continue;
+    const auto has_name = [&name](const auto& other) { return other.first == name; };
+    if (std::ranges::any_of(labels, has_name) && name == "_") name += "label";
+    while (std::ranges::any_of(labels, has_name)) name += '_' + Fingerprint(label.first);
+    label.first = std::move(name);
+  }
+  std::ranges::sort(labels);
+  return labels;
+}
+
+void AppendEscaped(std::string& out, std::string_view value) {
+  for (const char c : value) {
+    if (c == '\\' || c == '"' || c == '\n') out += '\\';
+    out += c == '\n' ? 'n' : c;
+  }
+}
+
+}  // namespace
+
+std::string Pack(const Variables& variables) {
+  std::string packed;
+  wire::Encoder{packed}(variables);
+  return packed;
+}
+
+Variables Unpack(std::string_view packed) { return wire::Decoder(packed).Read<Variables>(); }
+
+std::string CleanName(std::string_view text, bool keep_colons) {
+  std::string name;
+  name.reserve(text.size());
+  for (const char c : text) {
+    if ((static_cast<unsigned char>(c) & 0xc0) == 0x80) continue;  // continues a code point
+    name += IsWordCharacter(c) || (keep_colons && c == ':') ? c : '_';
+  }
+  return name;
+}
+
+Labels::Labels(const Variables& variables, bool clean_values)
+    : packed_(Pack(variables)), clean_values_(clean_values) {
+  text_.reserve(packed_.size());
+  for (const auto& [name, value] : ToLabels(variables, clean_values)) {
+    text_.append(text_.empty() ? "" : ",").append(name).append("=\"");
+    AppendEscaped(text_, value);
+    text_ += '"';
+  }
+  packed_.shrink_to_fit();
+}
+
+Variables Labels::Served() const { return ToLabels(variables(), clean_values_); }
+
+}  // namespace udfmetrics::store

@@ -1,0 +1,16 @@
+#include "store/snapshot.h"
+
+namespace udfmetrics::store {
+
+Number Snapshot::ReadDerived(const Row& row, Column::Field field) const {
+  using enum Column::Field;
+  if (field == kExtra) return row.extra;
+  if (field == kIncrements) return {Number::Tag::kInteger, row.value.bits + row.extra.bits};
+  const std::optional<Statistics>& recent = details[row.detail].recent;
+  if (!recent || recent->size == 0) return {};
+  if (field == kMin) return Number::Real(recent->min);
+  if (field == kMax) return Number::Real(recent->max);
+  return Number::Real(field == kMean ? recent->mean : recent->stddev);
+}
+
+}  // namespace udfmetrics::store

@@ -1,0 +1,64 @@
+"""Fixtures that start real processes and end them with the test."""
+
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from support.daemon import Daemon
+from support.prometheus import Prometheus
+from support.worker import Worker
+
+
+@pytest.fixture
+def cleanup():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def new_directory(cleanup):
+    """Makes directories whose paths are short enough to hold a Unix socket."""
+    return lambda: Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="udfm")))
+
+
+@pytest.fixture
+def new_daemon(cleanup, new_directory):
+    """Makes daemons that are not started yet."""
+
+    def make(settings=None, args=()):
+        daemon = Daemon(new_directory(), settings, args)
+        cleanup.callback(daemon.kill)
+        return daemon
+
+    return make
+
+
+@pytest.fixture
+def daemon(new_daemon):
+    """A running daemon with naming `short`."""
+    return new_daemon({"udfmetrics.naming": "short"}).start()
+
+
+@pytest.fixture
+def new_worker(cleanup):
+    """Starts a Python worker for a daemon and runs `code` in it."""
+
+    def make(daemon, code="", **popen):
+        worker = Worker(daemon.env, **popen)
+        cleanup.callback(worker.kill)
+        worker.run(code)
+        return worker
+
+    return make
+
+
+@pytest.fixture
+def new_prometheus(cleanup, new_directory):
+    def make(ports, job=None, flags=()):
+        server = Prometheus(new_directory(), ports, job, flags)
+        cleanup.callback(server.kill)
+        return server.wait_until_scraped()
+
+    return make

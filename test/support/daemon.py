@@ -1,0 +1,78 @@
+"""The real daemon as a child process."""
+
+import os
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+from support.scrape import Scrape
+from support.waiting import wait_for
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("UDFMETRICS_BUILD", ROOT / "build"))
+BINARY = BUILD / "udfmetrics"
+LOOPBACK = {"metrics.reporter.prom.host": "127.0.0.1", "metrics.reporter.prom.port": 0}
+
+
+class Daemon:
+    """Keeps its socket and log in `directory`. A setting of None removes a default one."""
+
+    def __init__(self, directory, settings=None, args=()):
+        self.directory = Path(directory)
+        self.socket = self.directory / "m.sock"
+        self.cells = self.directory / "m.sock.d"
+        self.settings = {**LOOPBACK, **(settings or {})}
+        self.args = [str(arg) for arg in args]
+        self.env = {k: v for k, v in os.environ.items() if not k.startswith("FLINK_")}
+        self.env["UDFMETRICS_SOCKET"] = str(self.socket)
+        self.process = self.port = self.url = None
+        self._log = self.directory / "daemon.log"
+
+    def command(self):
+        flags = [f"-D{key}={value}" for key, value in self.settings.items() if value is not None]
+        return [str(BINARY), "serve", *self.args, *flags]
+
+    def start(self, **popen):
+        with self._log.open("w") as log:
+            self.process = subprocess.Popen(
+                self.command(), env=self.env, stdout=log, stderr=log, **popen
+            )
+
+        def announced():
+            assert self.process.poll() is None, self.log()
+            return re.search(r"serving metrics on (https?)://\S+:(\d+)/metrics", self.log())
+
+        scheme, port = wait_for(announced, interval=0.005).groups()
+        self.port = int(port)
+        self.url = f"{scheme}://127.0.0.1:{port}"
+        return self
+
+    def kill(self):
+        if self.process is not None:
+            self.process.send_signal(signal.SIGKILL)
+            self.process.wait()
+
+    def restart(self):
+        self.kill()
+        return self.start()
+
+    def log(self):
+        return self._log.read_text(errors="replace")
+
+    def scrape(self):
+        return Scrape.of(self.url + "/metrics")
+
+    def run(self, *args, **options):
+        """Runs another subcommand against this daemon."""
+        command = [BINARY, *map(str, args)]
+        return subprocess.run(command, env=self.env, capture_output=True, text=True, **options)
+
+    def memory(self, field="VmRSS"):
+        """A figure of /proc/PID/status, in bytes."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(rf"{field}:\s+(\d+) kB", status)[1]) * 1024
+
+    def cpu_seconds(self):
+        tasks = Path(f"/proc/{self.process.pid}/task").glob("*/schedstat")
+        return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9

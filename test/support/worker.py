@@ -1,0 +1,47 @@
+"""A real Python worker process that runs statements on request."""
+
+import ast
+import subprocess
+import sys
+
+_LOOP = """
+import ast, os, sys, udfmetrics
+for line in sys.stdin:
+    result = None
+    exec(ast.literal_eval(line))
+    print(repr(result), flush=True)
+"""
+
+
+class Worker:
+    def __init__(self, env, **popen):
+        self.process = subprocess.Popen(
+            [sys.executable, "-c", _LOOP],
+            env=env,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            **popen,
+        )
+
+    def begin(self, code):
+        self.process.stdin.write(repr(code) + "\n")
+        self.process.stdin.flush()
+
+    def result(self):
+        line = self.process.stdout.readline()
+        assert line, f"the worker ended with status {self.process.wait()}"
+        return ast.literal_eval(line)
+
+    def run(self, code):
+        """Runs `code` and returns what it assigned to `result`."""
+        self.begin(code)
+        return self.result()
+
+    def finish(self):
+        self.process.communicate(timeout=30)
+        assert self.process.returncode == 0
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
