@@ -20,8 +20,13 @@ class Filter {
   // `scope` is the logical scope as its uncleaned components.
   bool Accepts(const std::vector<std::string>& scope, std::string_view name, Kind kind) const;
 
+  const std::vector<std::string>& includes() const { return includes_; }
+  const std::vector<std::string>& excludes() const { return excludes_; }
+
  private:
   struct Patterns;
+  std::vector<std::string> includes_ = {"*:*:*"};
+  std::vector<std::string> excludes_;
   std::shared_ptr<const Patterns> patterns_;
 };
 

@@ -56,6 +56,10 @@ struct Statsd {
   bool signed_gauges_are_deltas = true;  // false in the Datadog dialect
 };
 
+// The bucket bounds of `as_histogram`, as powers of two, where no rule sets them.
+inline constexpr int kDefaultLowestPower = -10;
+inline constexpr int kDefaultHighestPower = 30;
+
 // Changes how the metrics that `match` accepts are served. Of several rules, later ones win.
 struct Rule {
   std::string name;

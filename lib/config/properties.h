@@ -1,0 +1,48 @@
+// Flat keys and their unparsed values, from the places where Flink users write them.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/error.h"
+#include "config/words.h"
+
+namespace udfmetrics::config {
+
+inline constexpr size_t kMaxConfigBytes = size_t{1} << 20;
+
+enum class Layer : uint8_t { kFile, kEnvironment, kCommandLine };  // later ones win
+enum class Shape : uint8_t { kText, kList, kNothing, kNestedList };
+
+struct Property {
+  std::string key;
+  Shape shape = Shape::kText;
+  std::string text;
+  Strings items;       // of a kList
+  std::string origin;  // "config.yaml:12", "FLINK_PROPERTIES:2" or "-D"
+  Layer layer = Layer::kFile;
+  bool flinks = false;  // Flink itself reads this property too
+
+  // "<origin>: <key>: <problem>"
+  Error Fault(const std::string& problem) const;
+};
+
+// In order of appearance. Of those with one key, the last counts.
+using Properties = std::vector<Property>;
+using Environment = std::map<std::string, std::string, std::less<>>;
+
+// Each of these throws Error.
+
+// A file named flink-conf.yaml has Flink's older line format; any other is YAML. Lines that the
+// older format skips are reported in `notes`.
+Properties ParseFile(const std::string& path, std::string text, Strings& notes);
+// Reads FLINK_PROPERTIES as the entry point of Flink's Docker image does.
+Properties ParseFlinkProperties(const Environment& environment);
+Property ParseDefine(std::string_view key_and_value);
+
+}  // namespace udfmetrics::config
