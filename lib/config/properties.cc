@@ -1,0 +1,138 @@
+#include "config/properties.h"
+
+#include <re2/re2.h>
+
+#include "config/yaml.h"
+
+namespace udfmetrics::config {
+namespace {
+
+std::string Unquote(std::string_view text) {
+  text = Trim(text);
+  const bool quoted = text.size() >= 2 && (text[0] == '"' || text[0] == '\'') &&
+                      text.find(text[0], 1) == text.size() - 1;
+  return std::string(quoted ? text.substr(1, text.size() - 2) : text);
+}
+
+void RefuseLookalike(std::string_view key, const std::string& origin) {
+  if (const auto found = Lookalike(key); !found.empty()) {
+    throw Error(origin + ": the key or its indentation has " + std::string(found) +
+                "; type it again");
+  }
+}
+
+void RefuseOversize(std::string_view text, const std::string& source) {
+  if (text.size() > kMaxConfigBytes) {
+    throw Error(source + ": larger than the limit of 1 MiB; is this a configuration?");
+  }
+}
+
+Properties ParseLegacy(const std::string& path, const std::string& text, Strings& notes) {
+  static const RE2 kPair(R"((.*?):[ \t](.*))", RE2::Latin1);
+  Properties properties;
+  int number = 0;
+  for (const auto& whole : Split(text, '\n')) {
+    ++number;
+    const std::string line(Trim(std::string_view(whole).substr(0, whole.find('#'))));
+    if (line.empty()) continue;
+    const std::string origin = path + ":" + std::to_string(number);
+    std::string key;
+    std::string value;
+    if (RE2::FullMatch(line, kPair, &key, &value)) {
+      properties.push_back({.key = Unquote(key), .text = Unquote(value), .origin = origin});
+      continue;
+    }
+    RefuseLookalike(line, origin);
+    if (line.starts_with("udfmetrics")) {
+      throw Error(origin + ": expected `key: value` on one line, with a space after the colon");
+    }
+    notes.push_back(origin + ": skipped, as Flink does, because it is not `key: value`");
+  }
+  return properties;
+}
+
+// Replaces $NAME and ${NAME}, as envsubst does.
+std::string Substitute(const std::string& text, const Environment& environment) {
+  static const RE2 kVariable(R"(([^$]*)\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})?)", RE2::Latin1);
+  re2::StringPiece rest(text);
+  std::string result;
+  std::string before;
+  std::string bare;
+  std::string braced;
+  while (RE2::Consume(&rest, kVariable, &before, &bare, &braced)) {
+    result += before;
+    if (bare.empty() && braced.empty()) {
+      result += '$';
+    } else if (const auto found = environment.find(bare + braced); found != environment.end()) {
+      result += found->second;
+    }
+    RefuseOversize(result, "FLINK_PROPERTIES");
+  }
+  return result.append(rest.begin(), rest.end());
+}
+
+}  // namespace
+
+Error Property::Fault(const std::string& problem) const {
+  // Where a separator is missing, a value that may be secret has become part of the key.
+  const size_t end = key.find_first_of(":= \t");
+  const std::string quoted = Quote(key.substr(0, end));
+  const std::string form = layer == Layer::kCommandLine ? "-Dkey=value" : "`key: value`";
+  return Error{origin + ": " + quoted.substr(1, quoted.size() - 2) + ": " +
+               (end == std::string::npos ? problem : "runs into its value; write " + form)};
+}
+
+Properties ParseFile(const std::string& path, std::string text, Strings& notes) {
+  static const RE2 kLineEnd("\r\n?", RE2::Latin1);
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  RefuseOversize(text, path);
+  if (text.find('\0') != std::string::npos) {
+    throw Error(path + ": has NUL bytes, so it is UTF-16 or not text; save it as UTF-8");
+  }
+  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  RE2::GlobalReplace(&text, kLineEnd, "\n");
+  const bool legacy = ("/" + path).ends_with("/flink-conf.yaml");
+  Properties properties = legacy ? ParseLegacy(path, text, notes) : ParseYaml(path, text);
+  for (const auto& property : properties) RefuseLookalike(property.key, property.origin);
+  return properties;
+}
+
+Properties ParseFlinkProperties(const Environment& environment) {
+  const auto found = environment.find("FLINK_PROPERTIES");
+  if (found == environment.end()) return {};
+  RefuseOversize(found->second, found->first);
+  const auto is_space = [](char c) { return c == ' ' || (c >= '\t' && c <= '\r'); };
+  Properties properties;
+  int number = 0;
+  for (const auto& line : Split(found->second, '\n')) {
+    const std::string origin = found->first + ":" + std::to_string(++number);
+    const size_t colon = line.find(':');
+    const std::string key = Unquote(line.substr(0, colon));
+    if (key.empty() || key.starts_with('#')) continue;
+    RefuseLookalike(key, origin);
+    std::string value = colon == std::string::npos ? "" : line.substr(colon + 1);
+    if (!key.starts_with("udfmetrics.")) std::erase_if(value, is_space);
+    properties.push_back({.key = key,
+                          .shape = colon == std::string::npos ? Shape::kNothing : Shape::kText,
+                          .text = Substitute(Unquote(value), environment),
+                          .origin = origin,
+                          .layer = Layer::kEnvironment,
+                          .flinks = true});
+  }
+  return properties;
+}
+
+Property ParseDefine(std::string_view key_and_value) {
+  const size_t equals = key_and_value.find('=');
+  Property property{.key = std::string(Trim(key_and_value.substr(0, equals))),
+                    .origin = "-D",
+                    .layer = Layer::kCommandLine};
+  if (equals == std::string_view::npos || property.key.empty()) {
+    throw property.Fault("expected -Dkey=value");
+  }
+  RefuseLookalike(property.key, property.origin);
+  property.text = key_and_value.substr(equals + 1);
+  return property;
+}
+
+}  // namespace udfmetrics::config

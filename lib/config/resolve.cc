@@ -1,0 +1,141 @@
+#include <algorithm>
+
+#include "config/load.h"
+#include "config/reporters.h"
+#include "config/section.h"
+#include "wire/rendezvous.h"
+
+namespace udfmetrics::config {
+namespace {
+
+constexpr size_t kMostRulePatterns = 4000;
+
+Properties Gather(const Inputs& inputs, Strings& notes) {
+  Properties properties = ParseFile(inputs.path, inputs.text, notes);
+  const bool flinks =
+      inputs.in_flink_directory || std::ranges::any_of(properties, [](const Property& p) {
+        return p.key.starts_with("taskmanager.") || p.key.starts_with("jobmanager.");
+      });
+  for (Property& property : properties) property.flinks = flinks;
+  for (Property& property : ParseFlinkProperties(inputs.environment)) {
+    properties.push_back(std::move(property));
+  }
+  for (const auto& define : inputs.defines) properties.push_back(ParseDefine(define));
+  return properties;
+}
+
+// Keys outside our prefixes are Flink's, unless they look like an attempt at one of ours.
+void CheckForeign(const Property& property, const Keys& keys, Strings& notes) {
+  const std::string& key = property.key;
+  if (key.starts_with(kOwnPrefix) || key.starts_with(kReporterPrefix) ||
+      key == "metrics.reporters" || key == "metrics.scope.delimiter" || key == "jmx.server.port") {
+    return;
+  }
+  if (property.shape == Shape::kNothing && (key == "udfmetrics" || key == "metrics.reporter")) {
+    return;
+  }
+  if (key == "udfmetrics") {
+    throw property.Fault("expected `key: value` lines under it, with a space after each colon");
+  }
+  const Strings parts = Split(key, '.');
+  if (Distance(parts[0], "udfmetrics") <= 2 || key.starts_with("udf.metrics.")) {
+    Strings known;
+    for (const Key& own : keys) known.push_back(std::string(kOwnPrefix) + own.name);
+    throw property.Fault("unknown key; did you mean " + Nearest(key, known) + "?");
+  }
+  if (property.flinks) return;
+  if (parts.size() > 1 && Distance(parts[0] + "." + parts[1], "metrics.reporter") <= 2) {
+    throw property.Fault("unknown key; a reporter's keys start with metrics.reporter.<name>.");
+  }
+  // In the daemon's own configuration, this is often one of its keys, wrongly indented.
+  notes.emplace_back(property.Fault("ignored, as the daemon has no such key").what());
+}
+
+char ScopeDelimiter(const Properties& properties) {
+  const Property* property = FindLast(properties, "metrics.scope.delimiter");
+  return property == nullptr || property->text.empty() ? '.' : property->text[0];
+}
+
+void ReadDaemonKeys(const Properties& properties, const Environment& environment, bool beside,
+                    Loaded& loaded) {
+  Settings& settings = loaded.settings;
+  Section section{.prefix = std::string(kOwnPrefix)};
+  Property socket{
+      .key = "udfmetrics.socket", .text = wire::DefaultSocketPath(), .origin = "default"};
+  if (const auto found = environment.find("UDFMETRICS_SOCKET"); found != environment.end()) {
+    socket.text = found->second;
+    socket.origin = found->first;
+  }
+  section.members.push_back({"socket", &socket});
+  for (const Property& property : properties) {
+    if (property.key.starts_with(kOwnPrefix) && !property.key.starts_with(kRulePrefix)) {
+      section.members.push_back({property.key.substr(kOwnPrefix.size()), &property});
+    }
+  }
+  std::map<std::string, std::string> implied;
+  if (beside) {
+    settings.naming = Naming::kShort;
+    settings.system_metrics = false;
+    implied = {{"naming", "beside Flink"}, {"system-metrics", "beside Flink"}};
+  }
+  section.Apply(DaemonKeys(settings), loaded.effective, {"rules.<name>.match"}, implied);
+  if (settings.socket.empty()) throw section.Find("socket")->Fault("needs a path");
+  if (settings.statsd.socket == settings.socket) {
+    throw section.Find("statsd.socket")->Fault("StatsD needs a path other than udfmetrics.socket");
+  }
+  if (settings.socket != socket.text) {
+    loaded.notes.push_back("workers and Flink need UDFMETRICS_SOCKET=" + settings.socket);
+  }
+}
+
+void ReadRule(const Section& section, char delimiter, Loaded& loaded) {
+  Rule& rule = loaded.settings.rules.emplace_back();
+  rule.name = section.name;
+  // A rule that sets one bound sets both, so that no two rules can cross them.
+  const Property* lowest = section.Find("lowest-power");
+  const Property* bound = lowest != nullptr ? lowest : section.Find("highest-power");
+  if (bound != nullptr) {
+    rule.lowest_power = kDefaultLowestPower;
+    rule.highest_power = kDefaultHighestPower;
+  }
+  std::vector<Entry> entries;
+  section.Apply(RuleKeys(rule, delimiter), entries);
+  for (Entry& entry : entries) {
+    if (!entry.value.empty() || entry.origin != "default") {
+      loaded.effective.push_back(std::move(entry));
+    }
+  }
+  if (section.Find("match") == nullptr) {
+    throw section.members.front().property->Fault("this rule has no " + section.prefix +
+                                                  "match; add one, such as \"*:latency\"");
+  }
+  if (bound != nullptr && rule.lowest_power >= rule.highest_power) {
+    throw bound->Fault("lowest-power (" + std::to_string(rule.lowest_power.value_or(0)) +
+                       ") must be below highest-power (" +
+                       std::to_string(rule.highest_power.value_or(0)) + ")");
+  }
+}
+
+}  // namespace
+
+Loaded Resolve(const Inputs& inputs) {
+  Loaded loaded;
+  const Properties properties = Gather(inputs, loaded.notes);
+  const Keys keys = DaemonKeys(loaded.settings);
+  for (const Property& property : properties) CheckForeign(property, keys, loaded.notes);
+  const char delimiter = ScopeDelimiter(properties);
+  const bool beside = ReadReporters(properties, delimiter, loaded);
+  ReadDaemonKeys(properties, inputs.environment, beside, loaded);
+  size_t patterns = 0;
+  for (const Section& rule : NamedSections(properties, kRulePrefix)) {
+    ReadRule(rule, delimiter, loaded);
+    const Filter& match = loaded.settings.rules.back().match;
+    patterns += match.includes().size() + match.excludes().size();
+    if (patterns > kMostRulePatterns) {
+      throw rule.Find("match")->Fault("the rules have more than 4000 patterns in all");
+    }
+  }
+  return loaded;
+}
+
+}  // namespace udfmetrics::config

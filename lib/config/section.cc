@@ -1,0 +1,87 @@
+#include "config/section.h"
+
+#include <algorithm>
+
+namespace udfmetrics::config {
+namespace {
+
+constexpr size_t kMostSections = 1000;
+
+void RefuseUnknown(const Section::Member& member, const Keys& keys, Strings known) {
+  for (const Key& key : keys) known.push_back(key.name);
+  const Property& property = *member.property;
+  // A heading whose children are all commented out says nothing.
+  const auto is_child = [&](const auto& name) { return name.starts_with(member.name + "."); };
+  if (property.shape == Shape::kNothing && std::ranges::any_of(known, is_child)) return;
+  const std::string prefix = property.key.substr(0, property.key.size() - member.name.size());
+  throw property.Fault("unknown key; did you mean " + prefix + Nearest(member.name, known) + "?");
+}
+
+}  // namespace
+
+const Property* FindLast(const Properties& properties, std::string_view key) {
+  const auto found = std::ranges::find(properties.rbegin(), properties.rend(), key, &Property::key);
+  return found == properties.rend() ? nullptr : &*found;
+}
+
+const Key* FindKey(const Keys& keys, std::string_view member) {
+  const auto found = std::ranges::find_if(keys, [&](const Key& key) {
+    return member == key.name || (key.has_subkeys && member.starts_with(key.name + "."));
+  });
+  return found == keys.end() ? nullptr : &*found;
+}
+
+const Property* Section::Find(std::string_view member, Layer highest) const {
+  const Property* last = nullptr;
+  for (const auto& [key, property] : members) {
+    if (key == member && property->layer <= highest) last = property;
+  }
+  return last;
+}
+
+void Section::Remove(std::string_view member) {
+  std::erase_if(members, [&](const Member& other) { return other.name == member; });
+}
+
+void Section::Apply(const Keys& keys, std::vector<Entry>& effective, const Strings& tolerated,
+                    const std::map<std::string, std::string>& implied) const {
+  std::map<std::string_view, const Property*> winners;
+  for (const auto& member : members) winners[member.name] = member.property;
+  auto origins = implied;
+  for (const auto& member : members) {
+    if (winners[member.name] != member.property) continue;
+    if (const Key* key = FindKey(keys, member.name)) {
+      Read(*member.property, key->read);
+      origins[key->name] = member.property->origin;
+    } else if (std::ranges::count(tolerated, member.name) == 0) {
+      RefuseUnknown(member, keys, tolerated);
+    }
+  }
+  for (const Key& key : keys) {
+    const auto origin = origins.emplace(key.name, "default").first;
+    effective.push_back({prefix + key.name, key.show(), origin->second});
+  }
+}
+
+std::vector<Section> NamedSections(const Properties& properties, std::string_view prefix) {
+  std::vector<Section> sections;
+  for (const Property& property : properties) {
+    if (!property.key.starts_with(prefix)) continue;
+    const size_t dot = property.key.find('.', prefix.size());
+    if (dot == std::string::npos) {
+      const bool ours = !property.flinks || prefix.starts_with(kOwnPrefix);
+      if (!ours || property.shape == Shape::kNothing) continue;
+      throw property.Fault("expected " + std::string(prefix) + "<name>.<key>");
+    }
+    const std::string name = property.key.substr(prefix.size(), dot - prefix.size());
+    auto section = std::ranges::find(sections, name, &Section::name);
+    if (section == sections.end()) {
+      if (sections.size() == kMostSections) throw property.Fault("more than 1000 such blocks");
+      section = sections.insert(section, {name, property.key.substr(0, dot + 1)});
+    }
+    section->members.push_back({property.key.substr(dot + 1), &property});
+  }
+  return sections;
+}
+
+}  // namespace udfmetrics::config

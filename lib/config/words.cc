@@ -1,0 +1,99 @@
+#include "config/words.h"
+
+#include <re2/re2.h>
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+namespace udfmetrics::config {
+
+std::string_view Trim(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  const size_t first = text.find_first_not_of(kSpace);
+  if (first == std::string_view::npos) return "";
+  return text.substr(first, text.find_last_not_of(kSpace) - first + 1);
+}
+
+std::string Lower(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) {
+    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
+  }
+  return lower;
+}
+
+Strings Split(std::string_view text, char separator) {
+  Strings parts(1);
+  for (const char c : text) {
+    if (c == separator) {
+      parts.emplace_back();
+    } else {
+      parts.back() += c;
+    }
+  }
+  return parts;
+}
+
+std::string Join(const Strings& parts, std::string_view separator) {
+  std::string text;
+  for (const auto& part : parts) {
+    if (&part != parts.data()) text += separator;
+    text += part;
+  }
+  return text;
+}
+
+std::string Quote(std::string_view text) {
+  constexpr size_t kLongest = 160;
+  constexpr std::string_view kHex = "0123456789abcdef";
+  std::string quoted = "\"";
+  for (const char c : text.substr(0, kLongest)) {
+    const auto byte = static_cast<unsigned char>(c);
+    if (byte >= ' ' && byte <= '~') {
+      quoted += c;
+    } else {
+      quoted += {'\\', 'x', kHex[byte >> 4], kHex[byte & 15]};
+    }
+  }
+  return quoted + (text.size() > kLongest ? "...\"" : "\"");
+}
+
+size_t Distance(std::string_view a, std::string_view b) {
+  constexpr size_t kCompared = 200;
+  const std::string from = Lower(a.substr(0, kCompared));
+  const std::string to = Lower(b.substr(0, kCompared));
+  std::vector<size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char c : from) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 1; j < row.size(); ++j) {
+      const size_t replaced = diagonal + (c == to[j - 1] ? 0 : 1);
+      diagonal = std::exchange(row[j], std::min({replaced, row[j] + 1, row[j - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+std::string Nearest(std::string_view text, const Strings& candidates) {
+  const std::string head = std::string(text) + ".";
+  const std::string tail = "." + std::string(text);
+  return std::ranges::min(candidates, {}, [&](const std::string& candidate) {
+    // Leaving out whole parts of a dotted name counts as two slips.
+    const bool shortened = candidate.starts_with(head) || candidate.ends_with(tail);
+    return shortened ? size_t{2} : Distance(text, candidate);
+  });
+}
+
+std::string_view Lookalike(std::string_view text) {
+  static const RE2 kSpace(R"([^\P{Z} ])");
+  static const RE2 kInvisible(R"([\x{00AD}\x{200B}\x{2060}\x{FEFF}])");
+  static const RE2 kQuote(R"([\x{2018}-\x{201F}])");
+  const re2::StringPiece piece(text.data(), text.size());
+  if (RE2::PartialMatch(piece, kSpace)) return "a non-breaking or other special space";
+  if (RE2::PartialMatch(piece, kInvisible)) return "an invisible character";
+  if (RE2::PartialMatch(piece, kQuote)) return "a typographic quote";
+  return "";
+}
+
+}  // namespace udfmetrics::config

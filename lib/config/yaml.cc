@@ -1,0 +1,186 @@
+#include "config/yaml.h"
+
+#include <re2/re2.h>
+#include <yaml-cpp/emitter.h>
+#include <yaml-cpp/eventhandler.h>
+#include <yaml-cpp/exceptions.h>
+#include <yaml-cpp/parser.h>
+
+#include <deque>
+#include <sstream>
+
+namespace udfmetrics::config {
+namespace {
+
+constexpr size_t kMaxDepth = 32;
+constexpr size_t kMaxFlatBytes = 16 * kMaxConfigBytes;
+constexpr size_t kBytesPerValue = 256;  // what holding one costs, beside its text
+
+struct YamlNode {
+  enum Type : uint8_t { kNull, kScalar, kSequence, kMap } type;
+  int line;
+  std::string text;
+  std::vector<const YamlNode*> children;  // of a map: key, value, key, value...
+};
+
+// Built from events, because YAML::Load can neither stop at a depth nor see a second document.
+class YamlDocument final : public YAML::EventHandler {
+ public:
+  explicit YamlDocument(std::string path) : path_(std::move(path)) {}
+
+  Properties Flatten() {
+    if (root_ == nullptr) return {};
+    if (root_->type != YamlNode::kMap) {
+      Refuse(root_->line, "expected `key: value` lines, with a plain space after each colon");
+    }
+    FlattenMap(*root_, "", 1);
+    return std::move(flat_);
+  }
+
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    // yaml-cpp starts document after document at a token that it cannot consume.
+    if (mark.pos == document_start_) Refuse(mark.line, "not valid YAML: stray punctuation");
+    document_start_ = mark.pos;
+    anchors_.clear();
+  }
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    Add(YamlNode::kNull, mark, anchor);
+  }
+  void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    if (!anchors_.contains(anchor)) Refuse(mark.line, "not valid YAML: misplaced alias");
+    Attach(*anchors_[anchor]);
+  }
+  void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
+                const std::string& value) override {
+    if (tag.size() > 1 && tag.starts_with('!') && value.empty()) {
+      Add(YamlNode::kNull, mark, anchor);  // an unquoted `!word` is a tag with no value
+    } else {
+      Add(YamlNode::kScalar, mark, anchor).text = value;
+    }
+  }
+  void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                       YAML::EmitterStyle::value /*style*/) override {
+    open_.push_back(&Add(YamlNode::kSequence, mark, anchor));
+  }
+  void OnSequenceEnd() override { open_.pop_back(); }
+  void OnMapStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                  YAML::EmitterStyle::value /*style*/) override {
+    open_.push_back(&Add(YamlNode::kMap, mark, anchor));
+  }
+  void OnMapEnd() override { open_.pop_back(); }
+
+  [[noreturn]] void Refuse(int line, const std::string& problem) const {
+    throw Error(Origin(line) + ": " + problem);
+  }
+
+ private:
+  std::string Origin(int line) const { return path_ + ":" + std::to_string(line + 1); }
+
+  void CheckDepth(size_t depth, int line) const {
+    if (depth > kMaxDepth) Refuse(line, "nested deeper than the limit of 32 levels");
+  }
+
+  void Spend(size_t bytes, int line) {
+    spent_ += bytes + kBytesPerValue;
+    if (spent_ > kMaxFlatBytes) {
+      Refuse(line, "too many values once aliases and nesting are expanded; the limit is 16 MiB");
+    }
+  }
+
+  YamlNode& Add(YamlNode::Type type, const YAML::Mark& mark, YAML::anchor_t anchor) {
+    CheckDepth(open_.size(), mark.line);
+    YamlNode& node = nodes_.emplace_back(YamlNode{type, mark.line});
+    if (anchor != YAML::NullAnchor) anchors_[anchor] = &node;
+    Attach(node);
+    return node;
+  }
+
+  void Attach(const YamlNode& node) {
+    if (!open_.empty()) {
+      open_.back()->children.push_back(&node);
+    } else if (node.type != YamlNode::kNull) {
+      if (root_ != nullptr) {
+        Refuse(node.line, "starts a second YAML document; remove any `---` and check indentation");
+      }
+      root_ = &node;
+    }
+  }
+
+  void FlattenMap(const YamlNode& map, const std::string& prefix, size_t depth) {
+    CheckDepth(depth, map.line);
+    for (size_t i = 0; i + 1 < map.children.size(); i += 2) {
+      const YamlNode& name = *map.children[i];
+      const YamlNode& value = *map.children[i + 1];
+      if (name.type == YamlNode::kMap || name.type == YamlNode::kSequence) {
+        Refuse(name.line, "a key must be text; is this a template that was not filled in?");
+      }
+      const std::string key = prefix + std::string(Trim(name.text));
+      Spend(key.size() + value.text.size(), name.line);
+      if (value.type == YamlNode::kMap) {
+        FlattenMap(value, key + ".", depth + 1);
+        continue;
+      }
+      Property property{.key = key, .text = value.text, .origin = Origin(name.line)};
+      if (value.type == YamlNode::kNull) property.shape = Shape::kNothing;
+      if (value.type == YamlNode::kSequence) property.shape = Shape::kList;
+      for (const YamlNode* item : value.children) {
+        Spend(item->text.size(), name.line);
+        if (item->type != YamlNode::kScalar) property.shape = Shape::kNestedList;
+        property.items.push_back(item->text);
+      }
+      flat_.push_back(std::move(property));
+    }
+  }
+
+  std::string path_;
+  std::deque<YamlNode> nodes_;
+  std::vector<YamlNode*> open_;
+  std::map<YAML::anchor_t, const YamlNode*> anchors_;
+  const YamlNode* root_ = nullptr;
+  int document_start_ = -1;
+  Properties flat_;
+  size_t spent_ = 0;
+};
+
+// The usual reason for a syntax error on `line`.
+std::string SyntaxHint(const std::string& line) {
+  static const RE2 kTab("^ *\t", RE2::Latin1);
+  static const RE2 kStar(R"((?:: |- |\[|,)\s*\*)", RE2::Latin1);
+  if (RE2::PartialMatch(line, kTab)) return "indent with spaces, not tabs";
+  if (const auto found = Lookalike(line); !found.empty()) {
+    return "the line has " + std::string(found);
+  }
+  if (RE2::PartialMatch(line, kStar)) return "put quotes around a value that starts with *";
+  return "check indentation, quotes and the space after the colon, here and just above";
+}
+
+}  // namespace
+
+Properties ParseYaml(const std::string& path, const std::string& text) {
+  // yaml-cpp overlooks an unclosed quote if white space ends the text.
+  std::istringstream input(text.substr(0, text.find_last_not_of(" \t\n") + 1));
+  YamlDocument document(path);
+  try {
+    YAML::Parser parser(input);
+    while (parser.HandleNextDocument(document)) {
+    }
+  } catch (const YAML::Exception& error) {
+    const Strings lines = Split(text, '\n');
+    const auto line = static_cast<size_t>(error.mark.line);
+    // What follows a colon in yaml-cpp's messages is text from the file.
+    document.Refuse(error.mark.line, "not valid YAML at column " +
+                                         std::to_string(error.mark.column + 1) + " (" +
+                                         Split(error.msg, ':').front() + "); " +
+                                         SyntaxHint(line < lines.size() ? lines[line] : ""));
+  }
+  return document.Flatten();
+}
+
+std::string YamlScalar(const std::string& text) {
+  YAML::Emitter emitter;
+  emitter << text;
+  return emitter.c_str();
+}
+
+}  // namespace udfmetrics::config
