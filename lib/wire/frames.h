@@ -165,6 +165,15 @@ struct Summary {
   Statistics recent;
 };
 
+// Starts each push but the first of a connection: the totals that follow grew within the last
+// `millis` milliseconds. The daemon spreads a meter's new events over that time.
+struct Period {
+  static constexpr Type kType = Type::kPeriod;
+  void Fields(auto&& visit) { visit(millis); }
+
+  uint32_t millis = 0;
+};
+
 // Ends a push. The first push of a connection declares everything that the worker has.
 struct Sync {
   static constexpr Type kType = Type::kSync;
