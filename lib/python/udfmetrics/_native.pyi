@@ -1,0 +1,109 @@
+"""The extension over the C++ client. Names with an underscore serve this package only."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Literal, SupportsFloat, final
+
+from typing_extensions import TypeAlias
+
+__version__: str
+
+_Merge: TypeAlias = Literal["sum", "min", "max", "mean", "last"]
+_Kind: TypeAlias = Literal["counter", "meter", "gauge", "distribution", "histogram"]
+# A counter's or meter's count; a gauge's value, None while it has none; or the count, sum, minimum
+# and maximum of all that a distribution or histogram observed, (0, 0.0, inf, -inf) while empty.
+_Totals: TypeAlias = int | float | tuple[int, float, float, float] | None
+
+class Metric:
+    """One object per group, kind and name for the life of the process, so it can be a dict key."""
+
+    @property
+    def _kind(self) -> _Kind: ...
+    @property
+    def _name(self) -> str: ...
+    @property
+    def _path(self) -> tuple[tuple[str, str | None], ...]:
+        """The (name, extra) of each add_group call from the root down."""
+    @property
+    def _span(self) -> int:
+        """A meter's time span in seconds."""
+    def _totals(self) -> _Totals:
+        """Reads the cells. It does not call a gauge."""
+
+@final
+class Counter(Metric):
+    def inc(self, n: SupportsFloat = 1) -> None: ...
+    def dec(self, n: SupportsFloat = 1) -> None: ...
+    def get_count(self) -> int: ...
+
+@final
+class Meter(Metric):
+    def mark_event(self, value: SupportsFloat = 1) -> None: ...
+    def get_count(self) -> int: ...
+
+@final
+class Gauge(Metric):
+    def set(self, value: SupportsFloat | None) -> None: ...
+
+@final
+class Distribution(Metric):
+    def update(self, value: SupportsFloat) -> None: ...
+    def _buckets(self) -> list[tuple[float, int]]:
+        """(value, count) of each bucket in use, ascending. A histogram's value is its bound."""
+
+@final
+class MetricGroup:
+    def add_group(self, name: str, extra: object = None) -> MetricGroup: ...
+    def counter(self, name: str, *, help: str = "") -> Counter: ...
+    def meter(self, name: str, time_span_in_seconds: float = 60, *, help: str = "") -> Meter: ...
+    def gauge(
+        self,
+        name: str,
+        obj: Callable[[], SupportsFloat | None] | SupportsFloat | None = None,
+        *,
+        merge: _Merge | None = None,
+        help: str = "",
+    ) -> Gauge: ...
+    def distribution(self, name: str, *, help: str = "") -> Distribution: ...
+    def histogram(
+        self, name: str, buckets: Iterable[SupportsFloat], *, help: str = ""
+    ) -> Distribution: ...
+
+    # These four act on the whole tree of this group's root.
+    def _metrics(self) -> list[Metric]:
+        """Every metric, in the order of registration."""
+    def _changes(self) -> list[tuple[Metric, _Totals]]:
+        """The metrics that are new, or whose totals differ, since the last call."""
+    def _call_gauges(self) -> None:
+        """Calls the gauges on this thread and never raises.
+
+        Each value is served now, and later whenever the call at a scrape fails or hangs.
+        """
+    def _close(self) -> None:
+        """Gives up the series and drops the gauges' callables. Late updates still count."""
+
+def _shared_group(variables: Mapping[str, object], /) -> MetricGroup:
+    """The one root of this process with these variables. Closing it does nothing."""
+
+def _root_group(
+    variables: Mapping[str, object],
+    token: int = 0,
+    default_merge: _Merge = "sum",
+    *,
+    verbatim: bool = False,
+    offline: bool = False,
+) -> MetricGroup:
+    """A new root at operator scope. No file or connection is opened before the first metric.
+
+    `token` is an unsigned 64-bit number by which Flink's plugin can add variables, or 0.
+    With `verbatim`, a metric is served under its bare name, without prefix or scope.
+    With `offline`, cells are in private memory and nothing is ever pushed.
+    """
+
+def _set_note(key: str, text: str, /) -> None:
+    """Sets a fact for diagnosis. It goes out with the next push and on every reconnect."""
+
+def _set_request_handler(handler: Callable[[str], str] | None, /) -> None:
+    """`handler` answers the daemon's requests, each on a thread of its own.
+
+    If it raises, the answer is empty.
+    """
