@@ -1,0 +1,1 @@
+udfmetrics_library(expose udfmetrics::store prometheus-cpp::core PkgConfig::isal)
