@@ -48,12 +48,15 @@ enum class Refusal : uint8_t {
   kWorkerSilent,
   kBadState,
   kSystemError,
+  kBadScrape,
+  kUnauthorized,
+  kPushFailed,
 };
-inline constexpr std::array<std::string_view, 17> kRefusalNames = {
+inline constexpr std::array<std::string_view, 20> kRefusalNames = {
     "bad_value",        "gauge_failed", "gauge_hung",    "client_limit", "no_cell_file",
     "bad_name",         "bad_label",    "name_conflict", "series_limit", "memory_limit",
     "connection_limit", "bad_frame",    "bad_cell_file", "bad_line",     "worker_silent",
-    "bad_state",        "system_error"};
+    "bad_state",        "system_error", "bad_scrape",    "unauthorized", "push_failed"};
 constexpr std::string_view Name(Refusal reason) {
   return kRefusalNames.at(static_cast<size_t>(reason));
 }
