@@ -1,0 +1,155 @@
+#include "http/connection.h"
+
+#include <algorithm>
+#include <charconv>
+#include <utility>
+
+namespace udfmetrics::http {
+namespace {
+
+constexpr size_t kChunkBytes = size_t{256} << 10;
+constexpr size_t kChunkLineBytes = 16;  // room for the line that gives a chunk's size
+constexpr std::string_view kLineEnd = "\r\n";
+// By default a connection may idle for five minutes, as long as Prometheus keeps one.
+constexpr int kIdleTimeouts = 10;
+constexpr auto kDrainTime = std::chrono::seconds(2);
+
+}  // namespace
+
+void Connection::Start(std::shared_ptr<const TlsContext> tls) {
+  Enter(State::kIdle, owner_.timeout());
+  if (!tls) return ReadRequest();
+  stream_->StartTls(std::move(tls), "", [this, self = shared_from_this()](std::error_code error) {
+    if (state_ == State::kClosed) return;
+    if (!error) return ReadRequest();
+    if (error != std::errc::connection_reset) {  // as after a probe that only connects
+      owner_.Refuse(Refusal::kUnauthorized, "TLS handshake with " + peer() +
+                                                " failed: " + error.message() +
+                                                "; check its scheme and TLS settings");
+    }
+    Close();
+  });
+}
+
+void Connection::Enter(State state, Clock::duration timeout) {
+  state_ = state;
+  last_progress_ = Clock::now();
+  deadline_ = last_progress_ + timeout;
+  stream_->ExpireAfter(timeout, [weak = weak_from_this()] {
+    if (const auto self = weak.lock()) self->Expire();
+  });
+}
+
+void Connection::Expire() {
+  if (Clock::now() < deadline_) return;  // it was replaced just as it fired
+  if (state_ == State::kReading || state_ == State::kAnswering) {
+    owner_.Refuse(Refusal::kBadScrape,
+                  "HTTP client " + peer() + " did not " +
+                      (answering() ? "take its response" : "finish its request") +
+                      " in time; if it is only slow, raise udfmetrics.http.timeout");
+  }
+  Close();
+}
+
+void Connection::ReadRequest() {
+  std::optional<Request> request;
+  try {
+    request = TakeRequest(input_);
+  } catch (const std::runtime_error& error) {
+    owner_.Refuse(Refusal::kBadScrape, "bad HTTP request from " + peer() + ": " + error.what());
+    request_ = {.keep_alive = false};
+    Enter(State::kAnswering, owner_.timeout());
+    return Send(Response::Text(400, "Bad request.\n"));
+  }
+  if (request) {
+    request_ = std::move(*request);
+    Enter(State::kAnswering, owner_.timeout());
+    return owner_.Handle(shared_from_this());
+  }
+  if (state_ == State::kIdle && !input_.empty()) Enter(State::kReading, owner_.timeout());
+  stream_->Read(received_, [this, self = shared_from_this()](size_t size) {
+    if (size == 0 || state_ == State::kClosed) return Close();
+    input_.append(received_.data(), size);
+    ReadRequest();
+  });
+}
+
+void Connection::Send(Response response) {
+  if (!answering()) return;
+  response_ = std::move(response);
+  Headers& headers = response_.headers;
+  if (!request_.keep_alive) headers.emplace_back("Connection", "close");
+  if (!streaming()) {
+    headers.emplace_back("Content-Length", std::to_string(response_.text.size()));
+  } else if (request_.http11) {
+    headers.emplace_back("Transfer-Encoding", "chunked");
+  }
+  output_ = FormatHead(response_);
+  if (request_.method == "HEAD") response_ = {};
+  output_ += response_.text;
+  body_bytes_ = 0;
+  Write(output_, streaming() ? &Connection::WriteChunk : &Connection::FinishResponse);
+}
+
+void Connection::Write(std::string_view bytes, void (Connection::*next)()) {
+  stream_->Write(bytes, [this, self = shared_from_this(), next](std::error_code error) {
+    if (state_ == State::kClosed) return;
+    last_progress_ = Clock::now();
+    if (!error) return (this->*next)();
+    owner_.Refuse(Refusal::kBadScrape, "HTTP client " + peer() +
+                                           " left before the end of its response; if it is "
+                                           "Prometheus, raise its scrape_timeout");
+    Close();
+  });
+}
+
+// The body is produced in place, between the lines that make it a chunk.
+void Connection::WriteChunk() {
+  output_.resize(kChunkLineBytes + kChunkBytes + kLineEnd.size());
+  char* const data = output_.data() + kChunkLineBytes;
+  const size_t size = response_.body->Read({data, kChunkBytes});
+  body_bytes_ += size;
+  const auto next = size == 0 ? &Connection::FinishResponse : &Connection::WriteChunk;
+  if (!request_.http11) return Write({data, size}, next);
+  std::array<char, kChunkLineBytes> line{};
+  char* const digits_end = std::to_chars(line.data(), line.data() + line.size(), size, 16).ptr;
+  char* const line_end = std::ranges::copy(kLineEnd, digits_end).out;
+  Write({std::copy_backward(line.data(), line_end, data),
+         std::ranges::copy(kLineEnd, data + size).out},
+        next);
+}
+
+void Connection::FinishResponse() {
+  const auto sent = std::exchange(response_, {}).sent;
+  std::string().swap(output_);
+  if (sent) sent(body_bytes_);
+  if (request_.keep_alive) {
+    Enter(State::kIdle, owner_.timeout() * kIdleTimeouts);
+    return ReadRequest();
+  }
+  Enter(State::kEnding, kDrainTime);
+  stream_->EndWriting([self = shared_from_this()](std::error_code) { self->Drain(); });
+}
+
+// Closing with unread input would reset the connection, and the client could lose the response.
+void Connection::Drain() {
+  stream_->Read(received_, [self = shared_from_this()](size_t size) {
+    if (size == 0) return self->Close();
+    self->Drain();
+  });
+}
+
+void Connection::Retire() {
+  request_.keep_alive = false;
+  if (!answering()) Close();
+}
+
+void Connection::Close() {
+  if (state_ == State::kClosed) return;
+  stream_->Close(/*reset=*/answering());
+  state_ = State::kClosed;
+  response_ = {};
+  owner_.Forget(*this);
+}
+
+}  // namespace udfmetrics::http

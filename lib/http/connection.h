@@ -1,0 +1,70 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <string>
+
+#include "http/loop.h"
+#include "http/message.h"
+#include "metric/kind.h"
+
+namespace udfmetrics::http {
+
+// One client of the server: reads a request, writes its response, and so on, under deadlines.
+class Connection : public std::enable_shared_from_this<Connection> {
+ public:
+  class Owner {
+   public:
+    virtual ~Owner() = default;
+    virtual Clock::duration timeout() const = 0;
+    // Leads to one call of Send(), now or later.
+    virtual void Handle(const std::shared_ptr<Connection>& connection) = 0;
+    virtual void Refuse(Refusal reason, std::string message) = 0;
+    virtual void Forget(const Connection& connection) = 0;
+  };
+
+  Connection(std::unique_ptr<Stream> stream, Owner& owner)
+      : stream_(std::move(stream)), owner_(owner) {}
+
+  // Speaks plain HTTP if `tls` is null.
+  void Start(std::shared_ptr<const TlsContext> tls);
+  void Send(Response response);
+  // Closes now if there is no request to answer, else after the response.
+  void Retire();
+  void Close();
+
+  const Request& request() const { return request_; }
+  std::string peer() const { return stream_->peer(); }
+  // Its request has been read, and the response is not yet written whole.
+  bool answering() const { return state_ == State::kAnswering; }
+  // It holds a snapshot.
+  bool streaming() const { return response_.body != nullptr; }
+  // When it opened, finished a request, or took a piece of a response. A request that trickles in
+  // is no progress.
+  Clock::time_point last_progress() const { return last_progress_; }
+
+ private:
+  enum class State : uint8_t { kIdle, kReading, kAnswering, kEnding, kClosed };
+
+  void Enter(State state, Clock::duration timeout);
+  void Expire();
+  void ReadRequest();
+  void Write(std::string_view bytes, void (Connection::*next)());
+  void WriteChunk();
+  void FinishResponse();
+  void Drain();
+
+  std::unique_ptr<Stream> stream_;
+  Owner& owner_;
+  State state_ = State::kIdle;
+  Clock::time_point last_progress_;
+  Clock::time_point deadline_;
+  std::array<char, 4096> received_{};
+  std::string input_;  // received, and not yet part of a whole request
+  Request request_;
+  Response response_;
+  std::string output_;
+  uint64_t body_bytes_ = 0;
+};
+
+}  // namespace udfmetrics::http

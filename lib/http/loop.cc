@@ -1,0 +1,211 @@
+#include "http/loop.h"
+
+#include <boost/asio/connect.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/ip/v6_only.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/ssl/stream.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/asio/write.hpp>
+#include <mutex>
+#include <optional>
+#include <utility>
+
+namespace udfmetrics::http {
+namespace {
+
+namespace asio = boost::asio;
+using asio::ip::tcp;
+using boost::system::error_code;
+using Executor = asio::io_context::executor_type;
+using Socket = asio::basic_stream_socket<tcp, Executor>;
+using Resolver = asio::ip::basic_resolver<tcp, Executor>;
+using Timer = asio::basic_waitable_timer<Clock, asio::wait_traits<Clock>, Executor>;
+
+constexpr auto kAcceptPause = std::chrono::milliseconds(200);
+
+class TcpStream final : public Stream {
+ public:
+  explicit TcpStream(Socket socket, asio::ip::address peer = {})
+      : socket_(std::move(socket)), timer_(socket_.get_executor()), peer_(std::move(peer)) {
+    SendAtOnce();
+  }
+
+  void Connect(const std::string& host, uint16_t port, Done done) override {
+    resolver_.emplace(socket_.get_executor());
+    resolver_->async_resolve(
+        host, std::to_string(port), Resolver::numeric_service,
+        [this, done = std::move(done)](error_code error, const Resolver::results_type& found) {
+          if (!error && closed_) error = asio::error::operation_aborted;
+          if (error) return done(error);
+          asio::async_connect(socket_, found, [this, done](error_code failure, const auto&) {
+            SendAtOnce();
+            done(failure);
+          });
+        });
+  }
+
+  void StartTls(std::shared_ptr<const TlsContext> context, const std::string& host,
+                Done done) override {
+    context_ = std::move(context);
+    tls_.emplace(socket_, context_->NewSession(host));
+    tls_->async_handshake(host.empty() ? Tls::server : Tls::client,
+                          [done = std::move(done)](error_code error) {
+                            const bool left = error == asio::ssl::error::stream_truncated;
+                            done(left ? error_code(asio::error::connection_reset) : error);
+                          });
+  }
+
+  void Read(std::span<char> buffer, std::function<void(size_t)> done) override {
+    auto read = [done = std::move(done)](error_code, size_t size) { done(size); };
+    const asio::mutable_buffer into(buffer.data(), buffer.size());
+    if (tls_) return tls_->async_read_some(into, std::move(read));
+    socket_.async_read_some(into, std::move(read));
+  }
+
+  void Write(std::string_view bytes, Done done) override {
+    // Asio would otherwise write 64 KiB at a time.
+    const auto all = [size = bytes.size()](error_code error, size_t) { return error ? 0 : size; };
+    auto written = [done = std::move(done)](error_code error, size_t) { done(error); };
+    const asio::const_buffer from(bytes.data(), bytes.size());
+    if (tls_) return asio::async_write(*tls_, from, all, std::move(written));
+    asio::async_write(socket_, from, all, std::move(written));
+  }
+
+  void EndWriting(Done done) override {
+    if (tls_) {
+      return tls_->async_shutdown([done = std::move(done)](error_code error) { done(error); });
+    }
+    error_code error;
+    socket_.shutdown(Socket::shutdown_send, error);
+    done(error);
+  }
+
+  void ExpireAfter(Clock::duration timeout, std::function<void()> expired) override {
+    timer_.expires_after(timeout);
+    timer_.async_wait([expired = std::move(expired)](error_code cancelled) {
+      if (!cancelled) expired();
+    });
+  }
+
+  void Close(bool reset) override {
+    closed_ = true;
+    error_code ignored;
+    if (reset) socket_.set_option(Socket::linger(true, 0), ignored);
+    socket_.close(ignored);
+    timer_.cancel();
+  }
+
+  std::string peer() const override { return peer_.to_string(); }
+
+ private:
+  using Tls = asio::ssl::stream<Socket&>;
+
+  void SendAtOnce() {
+    error_code ignored;
+    socket_.set_option(tcp::no_delay(true), ignored);
+  }
+
+  Socket socket_;
+  Timer timer_;
+  asio::ip::address peer_;
+  std::optional<Resolver> resolver_;
+  std::shared_ptr<const TlsContext> context_;
+  std::optional<Tls> tls_;
+  bool closed_ = false;
+};
+
+struct Listener {
+  explicit Listener(const Executor& executor) : acceptor(executor), pause(executor) {}
+
+  error_code Bind(const tcp::endpoint& address) {
+    error_code error;
+    acceptor.close(error);
+    acceptor.open(address.protocol(), error);
+    if (!error) acceptor.set_option(Socket::reuse_address(true), error);
+    if (!error && address.address().is_v6()) acceptor.set_option(asio::ip::v6_only(false), error);
+    if (!error) acceptor.bind(address, error);
+    if (!error) acceptor.listen(Socket::max_listen_connections, error);
+    return error;
+  }
+
+  void Accept() {
+    acceptor.async_accept(peer, [this](error_code error, Socket socket) {
+      if (error) {
+        // With no descriptors left the next attempt would fail at once.
+        pause.expires_after(kAcceptPause);
+        pause.async_wait([this](error_code) { Accept(); });
+        return failed(error);
+      }
+      const asio::ip::address from = peer.address();
+      Accept();
+      accepted(std::make_unique<TcpStream>(std::move(socket), from));
+    });
+  }
+
+  asio::basic_socket_acceptor<tcp, Executor> acceptor;
+  Timer pause;
+  tcp::endpoint peer;
+  std::function<void(std::unique_ptr<Stream>)> accepted;
+  Stream::Done failed;
+};
+
+struct Mailbox {
+  std::mutex mutex;
+  asio::io_context* io = nullptr;  // null once the loop is gone
+};
+
+}  // namespace
+
+struct Loop::Impl {
+  asio::io_context io{1};
+  std::optional<Listener> listener;
+  std::shared_ptr<Mailbox> mailbox = std::make_shared<Mailbox>();
+};
+
+Loop::Loop() : impl_(std::make_unique<Impl>()) { impl_->mailbox->io = &impl_->io; }
+
+Loop::~Loop() {
+  const std::scoped_lock lock(impl_->mailbox->mutex);
+  impl_->mailbox->io = nullptr;
+}
+
+uint16_t Loop::Listen(const std::string& host, std::span<const uint16_t> ports,
+                      std::function<void(std::unique_ptr<Stream>)> accepted, Stream::Done failed) {
+  error_code error;
+  const auto found = Resolver(impl_->io.get_executor())
+                         .resolve(host, "0", Resolver::passive | Resolver::numeric_service, error);
+  if (error) throw std::runtime_error("cannot listen on " + host + ": " + error.message());
+  Listener& listener = impl_->listener.emplace(impl_->io.get_executor());
+  listener.accepted = std::move(accepted);
+  listener.failed = std::move(failed);
+  std::string tried = "any port";
+  for (const uint16_t port : ports) {
+    error = listener.Bind({found.begin()->endpoint().address(), port});
+    if (!error) {
+      listener.Accept();
+      return listener.acceptor.local_endpoint().port();
+    }
+    tried = "port " + std::to_string(ports.front());
+    if (port != ports.front()) tried += " to " + std::to_string(port);
+  }
+  throw std::runtime_error("cannot listen on " + host + ", " + tried + ": " + error.message());
+}
+
+std::unique_ptr<Stream> Loop::NewStream() {
+  return std::make_unique<TcpStream>(Socket(impl_->io.get_executor()));
+}
+
+void Loop::Run() { impl_->io.run(); }
+
+void Loop::Stop() { impl_->io.stop(); }
+
+Loop::Poster Loop::poster() const {
+  return [mailbox = impl_->mailbox](Task task) {
+    const std::scoped_lock lock(mailbox->mutex);
+    if (mailbox->io != nullptr) asio::post(*mailbox->io, std::move(task));
+  };
+}
+
+}  // namespace udfmetrics::http

@@ -1,0 +1,78 @@
+#include "http/negotiation.h"
+
+#include <cctype>
+#include <charconv>
+#include <map>
+#include <optional>
+#include <sstream>
+#include <string>
+#include <vector>
+
+namespace udfmetrics::http {
+namespace {
+
+// One item of a list such as `text/plain;version=0.0.4;q=0.5`, in lower case.
+struct Offer {
+  std::string name;
+  std::map<std::string, std::string> parameters;
+  double weight = 1;
+};
+
+std::vector<Offer> ParseOffers(std::string_view header) {
+  std::string plain;
+  for (const char c : header) {
+    if (c == ' ' || c == '\t' || c == '"') continue;
+    plain += static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  }
+  std::vector<Offer> offers;
+  std::istringstream items(plain);
+  for (std::string item; std::getline(items, item, ',');) {
+    Offer& offer = offers.emplace_back();
+    std::istringstream parts(item);
+    std::getline(parts, offer.name, ';');
+    for (std::string key; std::getline(parts, key, '=');) {
+      std::getline(parts, offer.parameters[key], ';');
+    }
+    const std::string& weight = offer.parameters["q"];
+    std::from_chars(weight.data(), weight.data() + weight.size(), offer.weight);
+  }
+  return offers;
+}
+
+std::optional<expose::Format> FormatOf(Offer& offer) {
+  using enum expose::Format;
+  if (offer.name == "text/plain" || offer.name == "text/*" || offer.name == "*/*") return kText;
+  if (offer.name == "application/openmetrics-text") {
+    const std::string& version = offer.parameters["version"];
+    if (version.empty() || version == "1.0.0") return kOpenMetrics;
+  }
+  if (offer.name == "application/vnd.google.protobuf" &&
+      offer.parameters["proto"] == "io.prometheus.client.metricfamily" &&
+      offer.parameters["encoding"] == "delimited") {
+    return kProtobuf;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+expose::Format ChooseFormat(std::string_view accept) {
+  expose::Format best = expose::Format::kText;
+  double highest = 0;
+  for (Offer& offer : ParseOffers(accept)) {
+    if (const auto format = FormatOf(offer); format && offer.weight > highest) {
+      best = *format;
+      highest = offer.weight;
+    }
+  }
+  return best;
+}
+
+bool AcceptsGzip(std::string_view accept_encoding) {
+  for (const Offer& offer : ParseOffers(accept_encoding)) {
+    if (offer.name == "gzip") return offer.weight > 0;
+  }
+  return false;
+}
+
+}  // namespace udfmetrics::http

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string_view>
+
+#include "expose/exposition.h"
+
+namespace udfmetrics::http {
+
+// The format that an `Accept` header weighs highest; text if it names none of them.
+expose::Format ChooseFormat(std::string_view accept);
+
+bool AcceptsGzip(std::string_view accept_encoding);
+
+}  // namespace udfmetrics::http

@@ -1,0 +1,75 @@
+#include "http/routes.h"
+
+#include <array>
+#include <utility>
+
+#include "expose/exposition.h"
+#include "expose/gzip.h"
+#include "http/negotiation.h"
+
+namespace udfmetrics::http {
+namespace {
+
+void ServeMetrics(const Request& request, const Backend& backend, const Respond& respond) {
+  const auto began = std::chrono::steady_clock::now();
+  const expose::Format format = ChooseFormat(request.Header("Accept"));
+  const bool gzip = AcceptsGzip(request.Header("Accept-Encoding"));
+  const std::vector<std::string> names = request.Parameters("name[]");
+  const auto answer = [=, &backend](std::shared_ptr<const store::Snapshot> snapshot) {
+    Response response;
+    response.headers = {{"Content-Type", std::string(expose::ContentType(format))},
+                        {"Vary", "Accept, Accept-Encoding"}};
+    response.body = expose::Expose(std::move(snapshot), format, {names.begin(), names.end()});
+    if (gzip) {
+      response.headers.emplace_back("Content-Encoding", "gzip");
+      response.body = expose::Gzip(std::move(response.body));
+    }
+    if (names.empty()) {
+      response.sent = [&backend, began](uint64_t bytes) {
+        backend.scraped({began, std::chrono::steady_clock::now() - began, bytes});
+      };
+    }
+    respond(std::move(response));
+  };
+  if (request.method == "HEAD") return answer(std::make_shared<store::Snapshot>());
+  using enum store::SnapshotOptions::Buckets;
+  backend.snapshot({.buckets = format == expose::Format::kProtobuf ? kLifetime : kNone}, answer);
+}
+
+void ServeHealthy(const Request&, const Backend&, const Respond& respond) {
+  respond(Response::Text(200, "udfmetrics is healthy.\n"));
+}
+
+void ServeReady(const Request&, const Backend& backend, const Respond& respond) {
+  respond(backend.ready() ? Response::Text(200, "udfmetrics is ready.\n")
+                          : Response::Text(503, "udfmetrics is not ready.\n"));
+}
+
+struct PathHandler {
+  std::string_view path;
+  void (*serve)(const Request&, const Backend&, const Respond&);
+};
+
+constexpr auto kRoutes = std::to_array<PathHandler>({
+    {"/", ServeMetrics},
+    {"/metrics", ServeMetrics},
+    {"/metrics/", ServeMetrics},
+    {"/-/healthy", ServeHealthy},
+    {"/-/ready", ServeReady},
+});
+
+}  // namespace
+
+void Route(const Request& request, const Backend& backend, const Respond& respond) {
+  if (request.method != "GET" && request.method != "HEAD") {
+    Response response = Response::Text(405, "This server is read-only.\n");
+    response.headers.emplace_back("Allow", "GET, HEAD");
+    return respond(std::move(response));
+  }
+  for (const auto& [path, serve] : kRoutes) {
+    if (path == request.path()) return serve(request, backend, respond);
+  }
+  respond(Response::Text(404, "Not found. The metrics are at /metrics.\n"));
+}
+
+}  // namespace udfmetrics::http

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+struct ssl_ctx_st;
+struct ssl_st;
+
+namespace udfmetrics::http {
+
+struct Pem {
+  bool operator==(const Pem&) const = default;
+  bool given() const { return !file.empty() || !text.empty(); }
+
+  std::string file;  // empty if the text was given inline
+  std::string text;
+};
+
+// `tls_server_config` of the web configuration, with Go's names for things.
+struct TlsSettings {
+  bool operator==(const TlsSettings&) const = default;
+  // With the texts as their files hold them now. Throws std::runtime_error.
+  TlsSettings Reread() const;
+
+  Pem cert, key, client_ca;
+  std::string client_auth_type = "NoClientCert";
+  std::vector<std::string> client_allowed_sans;
+  std::string min_version = "TLS12";
+  std::string max_version = "TLS13";
+  std::vector<std::string> cipher_suites;
+  std::vector<std::string> curve_preferences;
+  bool prefer_server_cipher_suites = true;
+};
+
+// OpenSSL is initialised, which costs memory, when the first of these is made.
+class TlsContext {
+ public:
+  // A client's, which trusts the system's authorities.
+  TlsContext();
+  // A server's. Throws std::runtime_error if a setting cannot be honoured.
+  explicit TlsContext(TlsSettings settings);
+  TlsContext(const TlsContext&) = delete;
+  TlsContext& operator=(const TlsContext&) = delete;
+
+  const TlsSettings& settings() const { return settings_; }
+  // The caller owns the result, which must not outlive this. A client names its server.
+  ssl_st* NewSession(const std::string& host) const;
+
+ private:
+  void UseCertificate();
+  void LimitAlgorithms();
+  void CheckClients();
+
+  TlsSettings settings_;
+  std::shared_ptr<ssl_ctx_st> context_;
+};
+
+}  // namespace udfmetrics::http
