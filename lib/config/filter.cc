@@ -1,7 +1,7 @@
 #include "config/filter.h"
 
 #include <re2/re2.h>
-#include <utf8.h>
+#include <utf8/cpp17.h>
 
 #include <algorithm>
 #include <stdexcept>
@@ -16,15 +16,6 @@ constexpr size_t kLongestPattern = 16'384;
 
 std::string_view FlinkType(Kind kind) {
   return kind == Kind::kDistribution || kind == Kind::kSummary ? "histogram" : Name(kind);
-}
-
-std::string Repaired(std::string_view text) {
-  std::string valid;
-  // The last byte keeps a sequence that is cut short from being an exception.
-  const std::string padded = std::string(text) + ' ';
-  utf8::replace_invalid(padded.begin(), padded.end(), std::back_inserter(valid));
-  valid.pop_back();
-  return valid;
 }
 
 // As in Flink, `*` and `,` are translated and the rest is a regular expression.
@@ -112,8 +103,8 @@ bool Filter::Accepts(const std::vector<std::string>& scope, std::string_view nam
                      Kind kind) const {
   if (!patterns_) return true;
   // Not even `*` matches bytes that are not UTF-8.
-  const std::string joined = Repaired(Join(scope, patterns_->delimiter));
-  const std::string own = Repaired(name);
+  const std::string joined = utf8::replace_invalid(Join(scope, patterns_->delimiter));
+  const std::string own = utf8::replace_invalid(name);
   const auto matches = [&](const auto& pattern) { return pattern.Matches(joined, own, kind); };
   return std::ranges::none_of(patterns_->excludes, matches) &&
          std::ranges::any_of(patterns_->includes, matches);

@@ -21,8 +21,8 @@ void RefuseLookalike(std::string_view key, const std::string& origin) {
   }
 }
 
-void RefuseOversize(std::string_view text, const std::string& source) {
-  if (text.size() > kMaxConfigBytes) {
+void RefuseOversize(size_t bytes, const std::string& source) {
+  if (bytes > kMaxConfigBytes) {
     throw Error(source + ": larger than the limit of 1 MiB; is this a configuration?");
   }
 }
@@ -51,8 +51,8 @@ Properties ParseLegacy(const std::string& path, const std::string& text, Strings
   return properties;
 }
 
-// Replaces $NAME and ${NAME}, as envsubst does.
-std::string Substitute(const std::string& text, const Environment& environment) {
+// Replaces $NAME and ${NAME}, as envsubst does. `added` counts the bytes that this brings in.
+std::string Substitute(const std::string& text, const Environment& environment, size_t& added) {
   static const RE2 kVariable(R"(([^$]*)\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})?)", RE2::Latin1);
   re2::StringPiece rest(text);
   std::string result;
@@ -64,9 +64,9 @@ std::string Substitute(const std::string& text, const Environment& environment) 
     if (bare.empty() && braced.empty()) {
       result += '$';
     } else if (const auto found = environment.find(bare + braced); found != environment.end()) {
+      RefuseOversize(added += found->second.size(), "FLINK_PROPERTIES");
       result += found->second;
     }
-    RefuseOversize(result, "FLINK_PROPERTIES");
   }
   return result.append(rest.begin(), rest.end());
 }
@@ -85,7 +85,7 @@ Error Property::Fault(const std::string& problem) const {
 Properties ParseFile(const std::string& path, std::string text, Strings& notes) {
   static const RE2 kLineEnd("\r\n?", RE2::Latin1);
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  RefuseOversize(text, path);
+  RefuseOversize(text.size(), path);
   if (text.find('\0') != std::string::npos) {
     throw Error(path + ": has NUL bytes, so it is UTF-16 or not text; save it as UTF-8");
   }
@@ -100,9 +100,10 @@ Properties ParseFile(const std::string& path, std::string text, Strings& notes) 
 Properties ParseFlinkProperties(const Environment& environment) {
   const auto found = environment.find("FLINK_PROPERTIES");
   if (found == environment.end()) return {};
-  RefuseOversize(found->second, found->first);
+  RefuseOversize(found->second.size(), found->first);
   const auto is_space = [](char c) { return c == ' ' || (c >= '\t' && c <= '\r'); };
   Properties properties;
+  size_t added = 0;
   int number = 0;
   for (const auto& line : Split(found->second, '\n')) {
     const std::string origin = found->first + ":" + std::to_string(++number);
@@ -114,7 +115,7 @@ Properties ParseFlinkProperties(const Environment& environment) {
     if (!key.starts_with("udfmetrics.")) std::erase_if(value, is_space);
     properties.push_back({.key = key,
                           .shape = colon == std::string::npos ? Shape::kNothing : Shape::kText,
-                          .text = Substitute(Unquote(value), environment),
+                          .text = Substitute(Unquote(value), environment, added),
                           .origin = origin,
                           .layer = Layer::kEnvironment,
                           .flinks = true});

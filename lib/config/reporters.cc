@@ -69,7 +69,10 @@ class Reporters {
         allowed_in_flink_(AllowedNames(properties, Layer::kEnvironment)) {}
 
   bool ReadAll() {
-    for (const Section& block : blocks_) Classify(block);
+    for (Section& block : blocks_) {
+      DropFlinksOutput(block);
+      Classify(block);
+    }
     ReadListener();
     for (const Section* block : influx_) ReadInflux(*block);
     if (jmx_ != nullptr) ReadJmx(*jmx_);
@@ -77,6 +80,21 @@ class Reporters {
   }
 
  private:
+  // An InfluxDB or JMX block of the daemon takes nothing from Flink's block of the same name.
+  static void DropFlinksOutput(Section& block) {
+    const auto is_output = [&](bool flinks) {
+      return std::ranges::any_of(block.members, [&](const Section::Member& member) {
+        if (member.property->flinks != flinks) return false;
+        if (member.name != "factory.class" && member.name != "class") return false;
+        const Factory factory = FactoryOf(member.property);
+        return factory == Factory::kInflux || factory == Factory::kJmx;
+      });
+    };
+    if (is_output(false) && is_output(true)) {
+      std::erase_if(block.members, [](const auto& member) { return member.property->flinks; });
+    }
+  }
+
   void Classify(const Section& block) {
     if (block.name == kListenerName) prom_ = &block;
     const Property* property = FactoryProperty(block, Layer::kCommandLine);
@@ -157,7 +175,7 @@ class Reporters {
         section.members.push_back(member);
       }
     }
-    std::ranges::stable_sort(section.members, std::less(), &Section::Member::property);
+    std::ranges::sort(section.members, std::less(), &Section::Member::property);
     return section;
   }
 

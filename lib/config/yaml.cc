@@ -6,6 +6,7 @@
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/parser.h>
 
+#include <algorithm>
 #include <deque>
 #include <sstream>
 
@@ -143,13 +144,21 @@ class YamlDocument final : public YAML::EventHandler {
   size_t spent_ = 0;
 };
 
-// The usual reason for a syntax error on `line`.
-std::string SyntaxHint(const std::string& line) {
+// The usual reason for a syntax error on `lines[index]`.
+std::string SyntaxHint(const Strings& lines, size_t index) {
   static const RE2 kTab("^ *\t", RE2::Latin1);
   static const RE2 kStar(R"((?:: |- |\[|,)\s*\*)", RE2::Latin1);
+  index = std::min(index, lines.size() - 1);
+  const std::string& line = lines[index];
   if (RE2::PartialMatch(line, kTab)) return "indent with spaces, not tabs";
-  if (const auto found = Lookalike(line); !found.empty()) {
-    return "the line has " + std::string(found);
+  if (line.starts_with("```")) return "remove the Markdown fence";
+  // A special space after a colon makes the parser stumble only at the next key.
+  for (size_t i = index + 1, looked_at = 0; i-- > 0 && looked_at < 2;) {
+    const std::string_view code = Trim(std::string_view(lines[i]).substr(0, lines[i].find('#')));
+    if (const auto found = Lookalike(code); !found.empty()) {
+      return "line " + std::to_string(i + 1) + " has " + std::string(found);
+    }
+    if (!code.empty()) ++looked_at;
   }
   if (RE2::PartialMatch(line, kStar)) return "put quotes around a value that starts with *";
   return "check indentation, quotes and the space after the colon, here and just above";
@@ -166,13 +175,12 @@ Properties ParseYaml(const std::string& path, const std::string& text) {
     while (parser.HandleNextDocument(document)) {
     }
   } catch (const YAML::Exception& error) {
-    const Strings lines = Split(text, '\n');
     const auto line = static_cast<size_t>(error.mark.line);
     // What follows a colon in yaml-cpp's messages is text from the file.
     document.Refuse(error.mark.line, "not valid YAML at column " +
                                          std::to_string(error.mark.column + 1) + " (" +
                                          Split(error.msg, ':').front() + "); " +
-                                         SyntaxHint(line < lines.size() ? lines[line] : ""));
+                                         SyntaxHint(Split(text, '\n'), line));
   }
   return document.Flatten();
 }

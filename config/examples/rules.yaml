@@ -1,0 +1,15 @@
+# The daemon's own file, or part of Flink's. Each rule has a name of your choice.
+udfmetrics:
+  rules:
+    backlog:
+      match: "*:backlog:gauge"
+      merge: max
+      help: Records waiting in the fullest worker
+    latency:
+      match: "*:*_latency_ms"
+      as-histogram: true
+      lowest-power: 0    # le="1"
+      highest-power: 14  # le="16384"
+    sizes:
+      match: "*.payload"
+      window: 1 min
