@@ -1,0 +1,70 @@
+package io.udfmetrics.flink;
+
+import io.udfmetrics.wire.FrameReader;
+import io.udfmetrics.wire.FrameWriter;
+import io.udfmetrics.wire.Protocol;
+import io.udfmetrics.wire.Rendezvous;
+import java.io.Closeable;
+import java.io.IOException;
+import java.nio.channels.SelectionKey;
+import java.nio.channels.Selector;
+import java.nio.channels.SocketChannel;
+import java.nio.file.Path;
+
+/** One connection to the daemon. Nothing here blocks. */
+final class Connection implements Closeable {
+  final FrameWriter out = new FrameWriter();
+
+  private final SocketChannel channel;
+  private final SelectionKey key;
+  private final FrameReader in;
+  private int round;
+  private boolean wantsCollect = true; // the first push says everything
+
+  Connection(Path socket, Selector selector, long worker) throws IOException {
+    channel = Rendezvous.connect(socket, false);
+    key = channel.register(selector, SelectionKey.OP_READ);
+    in = new FrameReader(channel);
+    out.begin(Protocol.HELLO).u32(Protocol.MAGIC).u16(Protocol.VERSION);
+    out.u16(Protocol.FLAG_FLINK_REPORTER).u64(worker).u32((int) ProcessHandle.current().pid());
+    out.text("java").text(String.valueOf(getClass().getPackage().getImplementationVersion())).end();
+  }
+
+  /** Takes in what the daemon has asked. */
+  void receive() throws IOException {
+    for (FrameReader.Frame frame = in.next(); frame != null; frame = in.next()) {
+      switch (frame.type()) {
+        case Protocol.COLLECT -> {
+          round = frame.u32();
+          wantsCollect = true;
+        }
+        case Protocol.REQUEST -> out.begin(Protocol.REPLY).u32(frame.u32()).u8(1).text("").end();
+        case Protocol.ERROR -> throw new IOException("the daemon says: " + frame.text());
+        default -> {
+          // From a newer daemon.
+        }
+      }
+    }
+  }
+
+  boolean wantsCollect() {
+    return wantsCollect;
+  }
+
+  void endPush() {
+    out.begin(Protocol.SYNC).u32(round).end();
+    wantsCollect = false;
+  }
+
+  /** Returns whether all is sent. If not, the selector wakes when more can be. */
+  boolean flush() throws IOException {
+    out.sendTo(channel);
+    key.interestOps(SelectionKey.OP_READ | (out.isEmpty() ? 0 : SelectionKey.OP_WRITE));
+    return out.isEmpty();
+  }
+
+  @Override
+  public void close() throws IOException {
+    channel.close();
+  }
+}

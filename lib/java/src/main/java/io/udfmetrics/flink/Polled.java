@@ -1,0 +1,169 @@
+package io.udfmetrics.flink;
+
+import io.udfmetrics.wire.FrameWriter;
+import io.udfmetrics.wire.Protocol;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.atomic.LongAdder;
+import org.apache.flink.metrics.Counter;
+import org.apache.flink.metrics.Gauge;
+import org.apache.flink.metrics.Histogram;
+import org.apache.flink.metrics.HistogramStatistics;
+import org.apache.flink.metrics.Meter;
+import org.apache.flink.metrics.Metric;
+
+/** One of Flink's metrics with its latest reading, which is sent only when it has changed. */
+final class Polled extends Catalog.Declared {
+  private static final double[] QUANTILES = {0.5, 0.75, 0.95, 0.98, 0.99, 0.999};
+
+  private final int group;
+  private final String name;
+  private final byte kind;
+  private Metric metric; // null once Flink has removed it
+  private long count;
+  private byte tag = Protocol.NUMBER_ABSENT;
+  private long bits;
+  private byte[] summary;
+  private boolean changed;
+
+  Polled(int id, int group, String name, Metric metric) {
+    super(id);
+    this.group = group;
+    this.name = name;
+    this.metric = metric;
+    this.kind = kindOf(metric);
+  }
+
+  boolean hasTotal() {
+    return kind != Protocol.KIND_GAUGE;
+  }
+
+  /** Takes the last reading and lets go of the metric, which may hold a job's class loader. */
+  void retire() {
+    if (hasTotal()) {
+      read();
+    }
+    metric = null;
+  }
+
+  @Override
+  void declare(FrameWriter out) {
+    int merge = hasTotal() ? Protocol.MERGE_SUM : Protocol.MERGE_LAST;
+    out.begin(Protocol.METRIC).u32(id).u32(group).u8(kind).u8(merge);
+    out.u8(0).u32(0).u64(0).text(name).text("").u32(0).end(); // flags, span, born; help, bounds
+    changed = true;
+  }
+
+  @Override
+  void update(FrameWriter out, Catalog.Reading reading) {
+    boolean due =
+        reading == Catalog.Reading.ALL
+            || reading == Catalog.Reading.COUNTS && hasTotal() && kind != Protocol.KIND_SUMMARY;
+    Throwable failure = due && metric != null ? read() : null;
+    if (failure != null) {
+      out.begin(Protocol.REFUSED).u8(Protocol.REFUSAL_GAUGE_FAILED).u64(1);
+      out.text(name).text(describe(failure)).end();
+    }
+    if (!changed) {
+      return;
+    }
+    changed = false;
+    if (kind == Protocol.KIND_COUNTER || kind == Protocol.KIND_METER) {
+      out.begin(Protocol.POLLED_TOTAL).u32(id).u64(count).end();
+    }
+    if (kind == Protocol.KIND_GAUGE || kind == Protocol.KIND_METER) {
+      out.begin(Protocol.VALUE).u32(id).u8(tag).u64(bits).end();
+    }
+    if (summary != null) {
+      out.raw(summary);
+    }
+  }
+
+  @Override
+  void withdraw(FrameWriter out) {
+    out.begin(Protocol.REMOVE).u32(id).end();
+  }
+
+  /** Returns what the metric's own code threw, if anything. */
+  private Throwable read() {
+    try {
+      switch (kind) {
+        case Protocol.KIND_COUNTER -> setCount(((Counter) metric).getCount());
+        case Protocol.KIND_GAUGE -> setGauge(((Gauge<?>) metric).getValue());
+        case Protocol.KIND_METER -> {
+          setReal(((Meter) metric).getRate());
+          setCount(((Meter) metric).getCount());
+        }
+        default -> setSummary((Histogram) metric);
+      }
+      return null;
+    } catch (Throwable failure) {
+      if (kind == Protocol.KIND_GAUGE) {
+        setValue(Protocol.NUMBER_ABSENT, 0);
+      }
+      return failure;
+    }
+  }
+
+  private void setCount(long value) {
+    changed |= value != count;
+    count = value;
+  }
+
+  private void setGauge(Object value) {
+    if (value instanceof Long
+        || value instanceof Integer
+        || value instanceof AtomicLong
+        || value instanceof AtomicInteger
+        || value instanceof LongAdder) {
+      setValue(Protocol.NUMBER_INTEGER, ((Number) value).longValue());
+    } else if (value instanceof Number number) {
+      setReal(number.doubleValue());
+    } else if (value instanceof Boolean flag) {
+      setValue(Protocol.NUMBER_INTEGER, flag ? 1 : 0);
+    } else {
+      setValue(Protocol.NUMBER_ABSENT, 0);
+    }
+  }
+
+  private void setReal(double value) {
+    setValue(Protocol.NUMBER_REAL, Double.doubleToLongBits(value));
+  }
+
+  private void setValue(byte newTag, long newBits) {
+    changed |= newTag != tag || newBits != bits;
+    tag = newTag;
+    bits = newBits;
+  }
+
+  private void setSummary(Histogram histogram) {
+    FrameWriter frame = new FrameWriter();
+    frame.begin(Protocol.SUMMARY).u32(id).u64(histogram.getCount());
+    HistogramStatistics recent = histogram.getStatistics();
+    frame.u64(recent.size()).f64(recent.getMin()).f64(recent.getMax());
+    frame.f64(recent.getMean()).f64(recent.getStdDev());
+    for (double quantile : QUANTILES) {
+      frame.f64(recent.getQuantile(quantile));
+    }
+    frame.end();
+    summary = frame.toBytes();
+    changed = true;
+  }
+
+  private static byte kindOf(Metric metric) {
+    return switch (metric.getMetricType()) {
+      case COUNTER -> Protocol.KIND_COUNTER;
+      case METER -> Protocol.KIND_METER;
+      case GAUGE -> Protocol.KIND_GAUGE;
+      case HISTOGRAM -> Protocol.KIND_SUMMARY;
+    };
+  }
+
+  private static String describe(Throwable failure) {
+    try {
+      return String.valueOf(failure.toString());
+    } catch (RuntimeException e) {
+      return failure.getClass().getName();
+    }
+  }
+}

@@ -1,0 +1,85 @@
+package io.udfmetrics.flink;
+
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.IdentityHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import org.apache.flink.metrics.MetricGroup;
+
+/**
+ * Sorts the metrics that Python gave to Flink: markers resolve tokens, mirrored values are dropped,
+ * and the metrics of stock PyFlink are forwarded.
+ *
+ * <p>A bundle's metrics arrive in no useful order, so each is held until its whole bundle is in.
+ */
+final class PythonOperators {
+  private final Catalog catalog;
+  private final Tokens tokens;
+  private final Map<MetricGroup, Operator> operators = new IdentityHashMap<>();
+
+  PythonOperators(Catalog catalog, Tokens tokens) {
+    this.catalog = catalog;
+    this.tokens = tokens;
+  }
+
+  void add(Registration added, Origin origin) {
+    Operator operator =
+        operators.computeIfAbsent(added.scope().operator(), group -> new Operator(added.scope()));
+    operator.metrics++;
+    operator.unsettled = origin;
+    Marker.of(added.name(), added.metric())
+        .ifPresentOrElse(operator::accept, () -> operator.held.add(added));
+  }
+
+  /** Flink removes a Python metric only when its task is over. */
+  void remove(Registration removed, Optional<List<Marker>> markers) {
+    MetricGroup group = removed.scope().operator();
+    Operator operator = operators.get(group);
+    operator.settle(markers.orElse(List.of()));
+    operator.ownTokens.forEach(tokens::end);
+    catalog.remove(removed);
+    if (--operator.metrics == 0) {
+      operators.remove(group);
+    }
+  }
+
+  /** Decides on the metrics of every bundle that is complete. */
+  void settle() {
+    for (Operator operator : operators.values()) {
+      if (operator.unsettled != null && !operator.unsettled.isRelaying()) {
+        Marker.inOperatorOf(operator.scope).ifPresent(operator::settle);
+      }
+    }
+  }
+
+  private final class Operator {
+    final Scope scope;
+    final List<Registration> held = new ArrayList<>();
+    final Set<Long> ownTokens = new HashSet<>();
+    Origin unsettled;
+    boolean mirrors;
+    int metrics;
+
+    Operator(Scope scope) {
+      this.scope = scope;
+    }
+
+    void accept(Marker marker) {
+      mirrors |= marker.mirrors();
+      if (ownTokens.add(marker.token())) {
+        tokens.resolve(marker.token(), scope.operatorVariables());
+      }
+    }
+
+    void settle(List<Marker> markers) {
+      markers.forEach(this::accept);
+      List<Registration> stock = mirrors ? List.of() : List.copyOf(held);
+      held.clear();
+      unsettled = null;
+      stock.forEach(catalog::add);
+    }
+  }
+}

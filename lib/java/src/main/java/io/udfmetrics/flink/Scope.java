@@ -1,0 +1,103 @@
+package io.udfmetrics.flink;
+
+import java.lang.reflect.Field;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import org.apache.flink.metrics.CharacterFilter;
+import org.apache.flink.metrics.LogicalScopeProvider;
+import org.apache.flink.metrics.MetricGroup;
+
+/**
+ * A metric group as Flink shows it to this reporter. All use of Flink's internals is here.
+ *
+ * @param view the group with the reporter's {@code scope.variables} settings applied
+ */
+record Scope(MetricGroup view) {
+  private static final String GROUP_CLASS =
+      "org.apache.flink.runtime.metrics.groups.AbstractMetricGroup";
+  private static final String OPERATOR_ID = "<operator_id>";
+
+  /** Flink's own object, which is the same in every notification. */
+  MetricGroup group() {
+    return LogicalScopeProvider.castFrom(view).getWrappedMetricGroup();
+  }
+
+  /** The logical scope, uncleaned. The view would replace the delimiter inside a group's name. */
+  List<String> path() {
+    try {
+      Object joined =
+          Class.forName(GROUP_CLASS)
+              .getMethod("getLogicalScope", CharacterFilter.class, char.class)
+              .invoke(group(), CharacterFilter.NO_OP_FILTER, '\0');
+      return List.of(((String) joined).split("\0", -1));
+    } catch (ReflectiveOperationException e) {
+      throw unsupported(e);
+    }
+  }
+
+  Map<String, String> variables() {
+    return withoutBrackets(viewedVariables());
+  }
+
+  /** The group of the operator that this one is, or lies in. */
+  MetricGroup operator() {
+    MetricGroup group = group();
+    while (field(group, "parent") instanceof MetricGroup parent
+        && parent.getAllVariables().containsKey(OPERATOR_ID)) {
+      group = parent;
+    }
+    return group;
+  }
+
+  /** {@link #variables} without those that user groups add below the operator. */
+  Map<String, String> operatorVariables() {
+    Map<String, String> own = group().getAllVariables();
+    Map<String, String> operators = operator().getAllVariables();
+    Map<String, String> kept = new HashMap<>(viewedVariables());
+    kept.keySet().removeIf(name -> own.containsKey(name) && !operators.containsKey(name));
+    return withoutBrackets(kept);
+  }
+
+  /** The metrics in the operator's own group by name, whatever the reporter's filter says. */
+  Map<?, ?> operatorMetrics() {
+    MetricGroup operator = operator();
+    synchronized (operator) {
+      return new HashMap<>((Map<?, ?>) field(operator, "metrics"));
+    }
+  }
+
+  private Map<String, String> viewedVariables() {
+    try {
+      return view.getAllVariables();
+    } catch (IllegalArgumentException e) {
+      // An additional variable has the name of a real one. The daemon settles that.
+      return group().getAllVariables();
+    }
+  }
+
+  private static Map<String, String> withoutBrackets(Map<String, String> variables) {
+    Map<String, String> plain = new TreeMap<>();
+    variables.forEach(
+        (name, value) -> {
+          boolean bracketed = name.startsWith("<") && name.endsWith(">");
+          plain.put(bracketed ? name.substring(1, name.length() - 1) : name, String.valueOf(value));
+        });
+    return plain;
+  }
+
+  private static Object field(MetricGroup group, String name) {
+    try {
+      Field field = Class.forName(GROUP_CLASS).getDeclaredField(name);
+      field.setAccessible(true);
+      return field.get(group);
+    } catch (ReflectiveOperationException e) {
+      throw unsupported(e);
+    }
+  }
+
+  private static IllegalStateException unsupported(ReflectiveOperationException cause) {
+    return new IllegalStateException("udfmetrics does not support this version of Flink", cause);
+  }
+}

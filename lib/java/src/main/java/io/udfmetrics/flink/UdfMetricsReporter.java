@@ -1,0 +1,58 @@
+package io.udfmetrics.flink;
+
+import java.util.Collections;
+import java.util.IdentityHashMap;
+import java.util.Set;
+import org.apache.flink.metrics.Metric;
+import org.apache.flink.metrics.MetricConfig;
+import org.apache.flink.metrics.MetricGroup;
+import org.apache.flink.metrics.reporter.MetricReporter;
+
+/**
+ * Forwards a JVM's metrics to the daemon.
+ *
+ * <p>Flink calls it on task threads, under a lock that all tasks share, so it only queues work for
+ * the {@link Pusher}'s thread.
+ */
+final class UdfMetricsReporter implements MetricReporter {
+  private final Catalog catalog = new Catalog();
+  private final Tokens tokens = new Tokens();
+  private final PythonOperators python = new PythonOperators(catalog, tokens);
+  private final Set<Metric> fromPython =
+      Collections.synchronizedSet(Collections.newSetFromMap(new IdentityHashMap<>()));
+  private Pusher pusher;
+
+  @Override
+  public void open(MetricConfig config) {
+    pusher = Pusher.start(catalog, tokens, python);
+  }
+
+  @Override
+  public void close() {
+    pusher.stop();
+  }
+
+  @Override
+  public void notifyOfAddedMetric(Metric metric, String name, MetricGroup group) {
+    Registration added = new Registration(metric, String.valueOf(name), new Scope(group));
+    Origin origin = Origin.ofCaller();
+    if (origin.isPython()) {
+      fromPython.add(metric);
+      pusher.submit(() -> python.add(added, origin));
+    } else {
+      pusher.submit(() -> catalog.add(added));
+    }
+  }
+
+  @Override
+  public void notifyOfRemovedMetric(Metric metric, String name, MetricGroup group) {
+    Registration removed = new Registration(metric, String.valueOf(name), new Scope(group));
+    if (fromPython.remove(metric)) {
+      // The operator is closing on this thread: the last moment at which its markers can be read.
+      var markers = Marker.inOperatorOf(removed.scope());
+      pusher.submit(() -> python.remove(removed, markers));
+    } else {
+      pusher.submit(() -> catalog.remove(removed));
+    }
+  }
+}

@@ -1,0 +1,77 @@
+package io.udfmetrics.wire;
+
+import java.io.EOFException;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.nio.channels.ReadableByteChannel;
+import java.nio.charset.StandardCharsets;
+
+/** Takes whole frames from a channel, which may be blocking or not. */
+public final class FrameReader {
+  /** One frame. Each getter takes the next field, and throws if the payload is too short. */
+  public record Frame(int type, ByteBuffer payload) {
+    public int u8() throws IOException {
+      return Byte.toUnsignedInt(take(Byte.BYTES).get());
+    }
+
+    public int u32() throws IOException {
+      return take(Integer.BYTES).getInt();
+    }
+
+    public String text() throws IOException {
+      return StandardCharsets.UTF_8.decode(take(u32())).toString();
+    }
+
+    private ByteBuffer take(int size) throws IOException {
+      if (size < 0 || size > payload.remaining()) {
+        throw new IOException("a field runs past the end of its frame");
+      }
+      int start = payload.position();
+      return payload.position(start + size).slice(start, size).order(ByteOrder.LITTLE_ENDIAN);
+    }
+  }
+
+  private final ReadableByteChannel channel;
+  private final ByteBuffer header =
+      ByteBuffer.allocate(Protocol.HEADER_SIZE).order(ByteOrder.LITTLE_ENDIAN);
+  private ByteBuffer payload;
+
+  public FrameReader(ReadableByteChannel channel) {
+    this.channel = channel;
+  }
+
+  /** The next frame, or null if a non-blocking channel has not got all of it yet. */
+  public Frame next() throws IOException {
+    if (!fill(header)) {
+      return null;
+    }
+    if (payload == null) {
+      int size = header.getInt(0) >>> 8;
+      if (size > Protocol.MAX_PAYLOAD) {
+        throw new IOException("a frame is larger than 1 MiB");
+      }
+      payload = ByteBuffer.allocate(size);
+    }
+    if (!fill(payload)) {
+      return null;
+    }
+    Frame frame = new Frame(header.getInt(0) & 0xff, payload.flip());
+    header.clear();
+    payload = null;
+    return frame;
+  }
+
+  private boolean fill(ByteBuffer buffer) throws IOException {
+    while (buffer.hasRemaining()) {
+      int count = channel.read(buffer);
+      if (count < 0) {
+        throw new EOFException("the daemon closed the connection");
+      }
+      if (count == 0) {
+        return false;
+      }
+    }
+    return true;
+  }
+}

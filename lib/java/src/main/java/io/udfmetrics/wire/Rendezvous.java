@@ -1,0 +1,68 @@
+package io.udfmetrics.wire;
+
+import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
+
+import java.io.IOException;
+import java.net.StandardProtocolFamily;
+import java.net.UnixDomainSocketAddress;
+import java.nio.channels.SocketChannel;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Map;
+
+/** Finds the daemon's socket, by the rules of lib/wire/rendezvous.h. */
+public final class Rendezvous {
+  private static final Path SHARED_DIRECTORY = Path.of("/run/udfmetrics");
+  private static final int WRITABLE_BY_OTHERS = 0022;
+
+  private Rendezvous() {}
+
+  /** UDFMETRICS_SOCKET; else in /run/udfmetrics if that exists; else in a per-user directory. */
+  public static Path defaultSocket() throws IOException {
+    String chosen = System.getenv("UDFMETRICS_SOCKET");
+    if (chosen != null && !chosen.isEmpty()) {
+      return Path.of(chosen);
+    }
+    Path directory = Files.isDirectory(SHARED_DIRECTORY) ? SHARED_DIRECTORY : privateDirectory();
+    return directory.resolve("udfmetrics.sock");
+  }
+
+  /** Connects, unless the socket lies in a per-user directory that is not ours alone. */
+  public static SocketChannel connect(Path socket, boolean blocking) throws IOException {
+    if (privateDirectory().equals(socket.getParent()) && !isOursAlone(socket.getParent())) {
+      throw new IOException("other users control " + socket.getParent());
+    }
+    SocketChannel channel = SocketChannel.open(StandardProtocolFamily.UNIX);
+    try {
+      channel.configureBlocking(blocking);
+      if (!channel.connect(UnixDomainSocketAddress.of(socket))) {
+        throw new IOException("the daemon accepts no connections");
+      }
+      return channel;
+    } catch (IOException e) {
+      channel.close();
+      throw e;
+    }
+  }
+
+  private static boolean isOursAlone(Path directory) throws IOException {
+    Map<String, Object> status =
+        Files.readAttributes(directory, "unix:uid,mode,isDirectory", NOFOLLOW_LINKS);
+    return (Boolean) status.get("isDirectory")
+        && Integer.toUnsignedString((Integer) status.get("uid")).equals(effectiveUser())
+        && ((Integer) status.get("mode") & WRITABLE_BY_OTHERS) == 0;
+  }
+
+  private static Path privateDirectory() throws IOException {
+    return Path.of("/tmp/udfmetrics-" + effectiveUser());
+  }
+
+  private static String effectiveUser() throws IOException {
+    return Files.readAllLines(Path.of("/proc/self/status"), StandardCharsets.ISO_8859_1).stream()
+        .filter(line -> line.startsWith("Uid:"))
+        .map(line -> line.split("\\s+")[2])
+        .findFirst()
+        .orElseThrow(() -> new IOException("/proc/self/status names no user"));
+  }
+}
