@@ -1,6 +1,7 @@
 #include "http/loop.h"
 
 #include <boost/asio/connect.hpp>
+#include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/ip/v6_only.hpp>
@@ -24,6 +25,13 @@ using Resolver = asio::ip::basic_resolver<tcp, Executor>;
 using Timer = asio::basic_waitable_timer<Clock, asio::wait_traits<Clock>, Executor>;
 
 constexpr auto kAcceptPause = std::chrono::milliseconds(200);
+
+void Schedule(Timer& timer, Clock::duration delay, Loop::Task task) {
+  timer.expires_after(delay);
+  timer.async_wait([task = std::move(task)](error_code cancelled) {
+    if (!cancelled) task();
+  });
+}
 
 class TcpStream final : public Stream {
  public:
@@ -83,10 +91,7 @@ class TcpStream final : public Stream {
   }
 
   void ExpireAfter(Clock::duration timeout, std::function<void()> expired) override {
-    timer_.expires_after(timeout);
-    timer_.async_wait([expired = std::move(expired)](error_code cancelled) {
-      if (!cancelled) expired();
-    });
+    Schedule(timer_, timeout, std::move(expired));
   }
 
   void Close(bool reset) override {
@@ -134,8 +139,7 @@ struct Listener {
     acceptor.async_accept(peer, [this](error_code error, Socket socket) {
       if (error) {
         // With no descriptors left the next attempt would fail at once.
-        pause.expires_after(kAcceptPause);
-        pause.async_wait([this](error_code) { Accept(); });
+        Schedule(pause, kAcceptPause, [this] { Accept(); });
         return failed(error);
       }
       const asio::ip::address from = peer.address();
@@ -160,6 +164,7 @@ struct Mailbox {
 
 struct Loop::Impl {
   asio::io_context io{1};
+  Timer timer{io.get_executor()};
   std::optional<Listener> listener;
   std::shared_ptr<Mailbox> mailbox = std::make_shared<Mailbox>();
 };
@@ -197,7 +202,20 @@ std::unique_ptr<Stream> Loop::NewStream() {
   return std::make_unique<TcpStream>(Socket(impl_->io.get_executor()));
 }
 
-void Loop::Run() { impl_->io.run(); }
+void Loop::After(Clock::duration delay, Task task) {
+  Schedule(impl_->timer, delay, std::move(task));
+}
+
+void Loop::Run(const std::function<void(const std::exception&)>& failed) {
+  const auto busy = asio::make_work_guard(impl_->io);
+  while (!impl_->io.stopped()) {
+    try {
+      impl_->io.run();
+    } catch (const std::exception& error) {
+      failed(error);
+    }
+  }
+}
 
 void Loop::Stop() { impl_->io.stop(); }
 

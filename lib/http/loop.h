@@ -54,8 +54,11 @@ class Loop {
                   std::function<void(std::unique_ptr<Stream>)> accepted, Stream::Done failed);
   std::unique_ptr<Stream> NewStream();
 
-  // Runs callbacks until Stop(), or until there is nothing to wait for.
-  void Run();
+  // Runs `task` later, in place of the previous such task unless that is already due.
+  void After(Clock::duration delay, Task task);
+
+  // Runs callbacks until Stop(). Those that throw are reported to `failed`.
+  void Run(const std::function<void(const std::exception&)>& failed);
   // Callable from any thread.
   void Stop();
   // Runs tasks on the loop. Callable from any thread, and harmless once the loop is gone.

@@ -80,14 +80,9 @@ class Server::Impl final : public Connection::Owner {
   using Connections = std::vector<std::shared_ptr<Connection>>;
 
   void Run() {
-    for (;;) {
-      try {
-        return loop_.Run();
-      } catch (const std::exception& error) {
-        // The connection that it came from ends at its deadline.
-        Refuse(Refusal::kSystemError, std::string("cannot serve HTTP: ") + error.what());
-      }
-    }
+    loop_.Run([this](const std::exception& error) {  // its connection ends at its deadline
+      Refuse(Refusal::kSystemError, std::string("cannot serve HTTP: ") + error.what());
+    });
   }
 
   void Accept(std::unique_ptr<Stream> stream) {

@@ -1,0 +1,97 @@
+#include "http/server.h"
+
+#include <future>
+
+#include "http/client.h"
+#include "unit/catch.h"
+#include "unit/expose/fixture.h"
+
+namespace udfmetrics::http {
+namespace {
+
+using Deliver = std::function<void(std::shared_ptr<const store::Snapshot>)>;
+
+config::Settings Loopback(std::vector<uint16_t> ports = {0}) {
+  config::Settings settings;
+  settings.prometheus.host = "127.0.0.1";
+  settings.prometheus.ports = std::move(ports);
+  return settings;
+}
+
+Backend OneGauge() {
+  test::Snapshots made;
+  made.Family("x", Kind::kGauge, store::Column::Type::kGauge);
+  made.Row({}, Number::Integer(1));
+  return {.snapshot = [made](const auto&, const Deliver& done) { done(made.snapshot); },
+          .ready = [] { return false; },
+          .scraped = [](const ScrapeReport&) {},
+          .refused = [](Refusal, const std::string&) {}};
+}
+
+Response Get(uint16_t port, const std::string& target) {
+  Loop loop;
+  Response result;
+  const auto timeout = std::chrono::seconds(20);
+  Fetch(loop, {"127.0.0.1", port, nullptr, timeout, timeout},
+        FormatHead(Request{.method = "GET", .target = target}), [&](const Response& response) {
+          result = {.status = response.status, .text = response.text};
+          loop.Stop();
+        });
+  loop.Run([](const std::exception& error) { FAIL(error.what()); });
+  return result;
+}
+
+TEST_CASE("the first free port of the list is taken") {
+  const Server first(Loopback(), OneGauge());
+  const Server second(Loopback({first.port(), 0}), OneGauge());
+  CHECK(second.port() != first.port());
+  CHECK(Get(second.port(), "/metrics").text == "# TYPE x gauge\nx 1\n");
+  CHECK_THROWS_WITH(Server(Loopback({first.port()}), OneGauge()),
+                    "cannot listen on 127.0.0.1, port " + std::to_string(first.port()) +
+                        ": Address already in use");
+}
+
+TEST_CASE("a daemon that is not ready is still healthy") {
+  const Server server(Loopback(), OneGauge());
+  CHECK(Get(server.port(), "/-/ready").status == 503);
+  CHECK(Get(server.port(), "/-/healthy").status == 200);
+}
+
+TEST_CASE("only a whole scrape is reported as one") {
+  std::vector<uint64_t> sizes;
+  Backend backend = OneGauge();
+  backend.scraped = [&sizes](const ScrapeReport& report) { sizes.push_back(report.bytes); };
+  {
+    const Server server(Loopback(), backend);
+    for (const char* target : {"/metrics?name[]=x", "/metrics", "/-/healthy"}) {
+      REQUIRE(Get(server.port(), target).status == 200);
+    }
+  }
+  CHECK(sizes == std::vector<uint64_t>{19});
+}
+
+TEST_CASE("a snapshot may come after the deadline, and after the server is gone") {
+  std::promise<Deliver> asked;
+  Backend backend = OneGauge();
+  backend.snapshot = [&asked](const auto&, Deliver done) { asked.set_value(std::move(done)); };
+  config::Settings settings = Loopback();
+  settings.http_timeout = config::Millis(500);
+  auto server = std::make_unique<Server>(settings, backend);
+  CHECK(Get(server->port(), "/metrics").status == 0);
+  const Deliver deliver = asked.get_future().get();
+  deliver(std::make_shared<store::Snapshot>());
+  CHECK(Get(server->port(), "/-/healthy").status == 200);
+  server.reset();
+  deliver(std::make_shared<store::Snapshot>());
+}
+
+TEST_CASE("a web configuration that cannot be read changes nothing") {
+  config::Settings settings = Loopback();
+  Server server(settings, OneGauge());
+  settings.web_config_file = "/nonexistent/web.yml";
+  CHECK_THROWS_AS(server.Reconfigure(settings), std::runtime_error);
+  CHECK(Get(server.port(), "/metrics").status == 200);
+}
+
+}  // namespace
+}  // namespace udfmetrics::http
