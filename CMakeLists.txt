@@ -3,6 +3,7 @@ file(STRINGS VERSION udfmetrics_version)
 project(udfmetrics VERSION ${udfmetrics_version} LANGUAGES CXX)
 
 option(UDFMETRICS_DAEMON "Build the daemon; without it only a compiler is needed" ON)
+option(UDFMETRICS_PYTHON "Build the Python extension, as `pip install .` does" OFF)
 option(UDFMETRICS_TESTS "Build the tests" OFF)
 option(UDFMETRICS_BENCH "Build the benchmarks" OFF)
 option(UDFMETRICS_FUZZ "Build the libFuzzer targets (needs Clang)" OFF)
@@ -14,6 +15,10 @@ include(cmake/Settings.cmake)
 # Each library depends only on those before it.
 add_subdirectory(lib/metric)
 add_subdirectory(lib/wire)
+add_subdirectory(lib/client)
+if(UDFMETRICS_PYTHON)
+  add_subdirectory(lib/python)
+endif()
 
 if(UDFMETRICS_DAEMON)
   include(cmake/Dependencies.cmake)

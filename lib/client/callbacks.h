@@ -1,0 +1,102 @@
+// Calls the worker's gauges so that one which fails or hangs costs only itself.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <functional>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <thread>
+#include <vector>
+
+#include "client/diagnostics.h"
+#include "client/system.h"
+#include "metric/cells.h"
+
+namespace udfmetrics::client {
+
+inline constexpr std::chrono::milliseconds kCallDeadline{50};
+inline constexpr std::chrono::milliseconds kRoundDeadline{250};
+
+// The outcome of one call.
+struct Reading {
+  Number value;
+  std::string failure;  // empty if all went well
+};
+
+// Runs a batch of calls in whatever setting they need, as Python's need the GIL.
+using BatchWrapper = void (*)(const std::function<void()>& batch);
+
+class Callbacks;
+
+// Its owner's lock guards all that changes.
+struct Callback {
+  Callbacks* owner = nullptr;
+  std::string_view name;
+  GaugeCell* cell = nullptr;  // null if it writes to metrics by itself
+  std::function<Reading()> call;
+
+  std::list<std::shared_ptr<Callback>>::iterator place;
+  Number fallback;
+  std::thread::id caller;  // while it runs
+  uint64_t last_round = 0;
+  bool slow = false;  // it overran, and has not been quick since
+  bool removed = false;
+};
+
+// Thread-safe. It must outlive its threads, so it is never destroyed.
+class Callbacks {
+ public:
+  Callbacks(Diagnostics& diagnostics, BatchWrapper wrapper)
+      : diagnostics_(&diagnostics), wrapper_(wrapper) {}
+
+  // `call` must not throw.
+  std::shared_ptr<Callback> Add(std::string_view name, GaugeCell* cell,
+                                std::function<Reading()> call);
+  // No further call starts. Unless `keep_value`, the gauge becomes absent.
+  void Remove(Callback& callback, bool keep_value);
+  // Waits until a removed callback has returned, then destroys its function on this thread.
+  void Release(Callback& callback);
+  // Records a call that the worker made itself. The value also stands in for calls that fail.
+  void RecordOwnCall(Callback& callback, const Reading& reading);
+
+  // Has every callback called on another thread, and returns within kRoundDeadline. Those that
+  // were not reached keep their values and go first next time.
+  void RunRound();
+  // Makes later rounds do nothing.
+  void Stop() { stopped_ = true; }
+  // In a forked child, where the threads are gone and the lock may be held.
+  void Abandon() { abandoned_ = true; }
+  bool abandoned() const { return abandoned_; }
+
+ private:
+  void FillQueue();
+  bool StartCaller();
+  void CallBatch();
+  void Record(Callback& callback, const Reading& reading);
+  void Fail(Callback& callback, Refusal reason, std::string_view detail);
+
+  Diagnostics* diagnostics_;
+  BatchWrapper wrapper_;
+  std::atomic<bool> stopped_{false};
+  std::atomic<bool> abandoned_{false};
+  std::mutex round_mutex_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::list<std::shared_ptr<Callback>> all_;
+  std::vector<std::shared_ptr<Callback>> queue_;  // of the round under way
+  size_t next_ = 0;
+  uint64_t round_ = 0;
+  std::shared_ptr<Callback> current_;  // the call that the round is waiting for
+  Clock::time_point current_since_;
+  bool caller_waiting_ = false;  // a thread has been started, but the wrapper still holds it up
+  size_t callers_ = 0;
+};
+
+}  // namespace udfmetrics::client

@@ -1,0 +1,62 @@
+#include "client/diagnostics.h"
+
+#include <utility>
+
+#include "metric/text.h"
+
+namespace udfmetrics::client {
+namespace {
+
+constexpr size_t kNamedRefusals = 32;  // further ones are counted under another of their reason
+constexpr size_t kMaxNotes = 256;
+constexpr size_t kMaxNoteKey = 256;
+constexpr size_t kMaxNoteText = 16384;
+constexpr size_t kMaxRefusalText = 1024;
+
+}  // namespace
+
+void Diagnostics::Refuse(Refusal reason, std::string_view metric, std::string_view detail) {
+  const std::lock_guard lock(mutex_);
+  for (wire::Refused& known : refusals_) {
+    if (known.reason == reason && (known.metric == metric || refusals_.size() >= kNamedRefusals)) {
+      ++known.count;
+      return;
+    }
+  }
+  refusals_.push_back(
+      {reason, 1, Shorten(metric, kMaxRefusalText), Shorten(detail, kMaxRefusalText)});
+}
+
+void Diagnostics::SetNote(std::string_view key, std::string_view text) {
+  std::string name = Shorten(key, kMaxNoteKey);
+  const std::lock_guard lock(mutex_);
+  if (notes_.size() < kMaxNotes || notes_.contains(name)) {
+    notes_[std::move(name)] = {Shorten(text, kMaxNoteText)};
+  }
+}
+
+void Diagnostics::SetHandler(Handler handler) {
+  const std::lock_guard lock(mutex_);
+  handler_ = std::move(handler);
+}
+
+Diagnostics::Handler Diagnostics::handler() {
+  const std::lock_guard lock(mutex_);
+  return handler_;
+}
+
+void Diagnostics::Drain(bool all_notes, std::string& out) {
+  const std::lock_guard lock(mutex_);
+  for (const wire::Refused& refused : refusals_) wire::Append(out, refused);
+  refusals_.clear();
+  for (auto& [key, note] : notes_) {
+    if (!std::exchange(note.sent, true) || all_notes) wire::Append(out, wire::Note{key, note.text});
+  }
+}
+
+void Diagnostics::AfterFork(bool child) {
+  if (child) refusals_.clear();  // the parent reports them
+  mutex_.unlock();
+}
+
+}  // namespace udfmetrics::client

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "wire/frames.h"
+
+namespace udfmetrics::client {
+
+// What a worker tells the daemon besides its values. It waits here, in bounded memory, for the next
+// push. Thread-safe.
+class Diagnostics {
+ public:
+  using Handler = std::function<std::string(const std::string& request)>;
+
+  void Refuse(Refusal reason, std::string_view metric, std::string_view detail);
+  void SetNote(std::string_view key, std::string_view text);
+  void SetHandler(Handler handler);
+  Handler handler();
+
+  // Appends the refusals since the last call, and the notes that changed or else all of them.
+  void Drain(bool all_notes, std::string& out);
+
+  void BeforeFork() { mutex_.lock(); }
+  void AfterFork(bool child);
+
+ private:
+  struct Note {
+    std::string text;
+    bool sent = false;
+  };
+
+  std::mutex mutex_;
+  std::vector<wire::Refused> refusals_;
+  std::map<std::string, Note> notes_;
+  Handler handler_;
+};
+
+}  // namespace udfmetrics::client

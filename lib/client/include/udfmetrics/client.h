@@ -1,0 +1,210 @@
+// The udfmetrics client for C++17 and later.
+//
+//   const udfmetrics::MetricGroup group({{"job_name", "orders"}});
+//   const udfmetrics::Counter rows = group.AddGroup("region", "eu").GetCounter("rows");
+//   rows.Inc();
+//
+// Groups and metrics are small handles that stay valid for the life of the process, in a forked
+// child too. Any thread may use them, though not a signal handler. An update never waits for the
+// daemon and does not fail: a value that cannot be used is counted in udfmetrics_refused_total.
+// A default-constructed metric ignores updates.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <variant>
+#include <vector>
+
+namespace udfmetrics {
+
+// Scope variables as (name, value), which become labels.
+using Variables = std::vector<std::pair<std::string, std::string>>;
+
+// How the gauges of several workers become one value. kLast is the one that changed last.
+enum class GaugeMerge : uint8_t { kSum, kMin, kMax, kMean, kLast };
+
+namespace client {
+
+struct Callback;
+struct GroupNode;
+struct MetricNode;
+
+using Amount = std::variant<int64_t, double>;
+
+template <typename T>
+Amount AmountOf(T number) {
+  static_assert(std::is_arithmetic_v<T>, "a metric takes numbers");
+  if constexpr (std::is_integral_v<T>) {
+    if (std::is_signed_v<T> || static_cast<int64_t>(number) >= 0) {
+      return static_cast<int64_t>(number);
+    }
+  }
+  return static_cast<double>(number);
+}
+
+// What the metric classes share.
+class Handle {
+ public:
+  Handle() = default;
+  explicit Handle(MetricNode& node);
+
+  template <typename T>
+  void Add(T number, bool negate) const {
+    const Amount amount = AmountOf(number);
+    if (const int64_t* whole = std::get_if<int64_t>(&amount)) {
+      AddWhole(negate ? static_cast<int64_t>(0 - static_cast<uint64_t>(*whole)) : *whole);
+    } else {
+      AddFraction(negate ? -std::get<double>(amount) : std::get<double>(amount));
+    }
+  }
+  void Observe(double value) const;
+  int64_t Count() const;
+  MetricNode* node() const { return node_; }
+
+ private:
+  void AddWhole(int64_t amount) const;
+  void AddFraction(double amount) const;
+
+  MetricNode* node_ = nullptr;
+  uint32_t index_ = std::numeric_limits<uint32_t>::max();
+};
+
+}  // namespace client
+
+// A 64-bit total, summed over workers. Fractional amounts add up, and the count is their sum
+// rounded to a whole number.
+class Counter {
+ public:
+  Counter() = default;
+
+  template <typename T = int>
+  void Inc(T amount = 1) const {
+    handle_.Add(amount, false);
+  }
+  template <typename T = int>
+  void Dec(T amount = 1) const {
+    handle_.Add(amount, true);
+  }
+  // The count of this process, over all its threads.
+  int64_t GetCount() const { return handle_.Count(); }
+
+ private:
+  friend class MetricGroup;
+  explicit Counter(client::MetricNode& node) : handle_(node) {}
+
+  client::Handle handle_;
+};
+
+// A count of events, also served as events per second.
+class Meter {
+ public:
+  Meter() = default;
+
+  template <typename T = int>
+  void MarkEvent(T events = 1) const {
+    handle_.Add(events, false);
+  }
+  int64_t GetCount() const { return handle_.Count(); }
+
+ private:
+  friend class MetricGroup;
+  explicit Meter(client::MetricNode& node) : handle_(node) {}
+
+  client::Handle handle_;
+};
+
+// Observations of either sign: a distribution with percentiles, or a histogram.
+class Distribution {
+ public:
+  Distribution() = default;
+
+  void Update(double value) const { handle_.Observe(value); }
+  int64_t GetCount() const { return handle_.Count(); }
+
+ private:
+  friend class MetricGroup;
+  explicit Distribution(client::MetricNode& node) : handle_(node) {}
+
+  client::Handle handle_;
+};
+
+// Keeps a callback in use. Its destructor waits for a call that is under way, so declare it after
+// all that the callback reads, and do not destroy it while holding a lock that the callback takes.
+class [[nodiscard]] Registration {
+ public:
+  Registration() = default;
+  explicit Registration(std::shared_ptr<client::Callback> callback)
+      : callback_(std::move(callback)) {}
+  Registration(Registration&&) noexcept = default;
+  Registration& operator=(Registration other) noexcept {
+    callback_.swap(other.callback_);
+    return *this;
+  }
+  ~Registration();
+
+ private:
+  std::shared_ptr<client::Callback> callback_;
+};
+
+// A current value. It is absent until it is set or watched.
+class Gauge {
+ public:
+  Gauge() = default;
+
+  template <typename T>
+  void Set(T value) const {
+    SetAmount(client::AmountOf(value));
+  }
+  void Clear() const;
+
+  // Calls `read` at each scrape, on a thread of the client, in place of any earlier callback. If it
+  // throws, returns NaN or takes over 50 ms, the gauge is absent from that scrape. A forked child
+  // does not call its parent's callbacks.
+  template <typename Function>
+  Registration Watch(Function read) const {
+    return WatchAmount([read = std::move(read)]() mutable { return client::AmountOf(read()); });
+  }
+
+ private:
+  friend class MetricGroup;
+  explicit Gauge(client::MetricNode& node) : handle_(node) {}
+  void SetAmount(client::Amount value) const;
+  Registration WatchAmount(std::function<client::Amount()> read) const;
+
+  client::Handle handle_;
+};
+
+// Flink's metric group. Asking twice for a name gives the same metric, with the options of the
+// first time. That takes a lock, so keep the handle where speed matters.
+class MetricGroup {
+ public:
+  // The group at operator scope whose series carry `variables` as labels.
+  explicit MetricGroup(Variables variables = {});
+
+  // Adds `name` to the names of the metrics below.
+  MetricGroup AddGroup(std::string_view name) const;
+  // Adds `key` to their names, and the label key="value".
+  MetricGroup AddGroup(std::string_view key, std::string_view value) const;
+
+  Counter GetCounter(std::string_view name, std::string_view help = {}) const;
+  Meter GetMeter(std::string_view name, double span_seconds = 60, std::string_view help = {}) const;
+  Gauge GetGauge(std::string_view name, GaugeMerge merge = GaugeMerge::kSum,
+                 std::string_view help = {}) const;
+  Distribution GetDistribution(std::string_view name, std::string_view help = {}) const;
+  // `buckets` are up to 1,024 inclusive upper bounds, in any order.
+  Distribution GetHistogram(std::string_view name, std::vector<double> buckets,
+                            std::string_view help = {}) const;
+
+ private:
+  explicit MetricGroup(client::GroupNode& node) : node_(&node) {}
+
+  client::GroupNode* node_;
+};
+
+}  // namespace udfmetrics

@@ -1,0 +1,105 @@
+// What an update touches. A lane is one writer's share of a metric, under a wire id of its own, so
+// that no update needs a lock or an atomic read-modify-write.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "metric/cells.h"
+#include "wire/cell_log.h"
+
+namespace udfmetrics::client {
+
+// The pages of one lane by index: an open-addressed table that is at most half full. Pages in use
+// are mostly neighbours, so the index is its own hash.
+class PageTable {
+ public:
+  using Frame = wire::CellFrame<PageCell>;
+
+  PageCell* Find(int32_t page) const {
+    if (slots_.empty()) [[unlikely]] {
+      return nullptr;
+    }
+    const size_t mask = slots_.size() - 1;
+    for (auto slot = static_cast<size_t>(page);; ++slot) {
+      Frame* frame = slots_[slot & mask];
+      if (frame == nullptr) return nullptr;
+      if (frame->page == page) [[likely]] {
+        return &frame->cell;
+      }
+    }
+  }
+  void Insert(Frame* frame);
+
+  // Calls `visit(key, count, sum)` for each bucket in use, in no order.
+  void ForEachBucket(auto&& visit) const {
+    for (const Frame* frame : slots_) {
+      for (size_t slot = 0; frame != nullptr && slot < kPageSlots; ++slot) {
+        const Pair::Value bucket = frame->cell.buckets[slot].Load();
+        if (bucket[0] == 0) continue;
+        visit(KeyAt(frame->page, slot), static_cast<uint64_t>(bucket[0]), bucket[1]);
+      }
+    }
+  }
+
+ private:
+  void Place(Frame* frame);
+
+  std::vector<Frame*> slots_;
+  size_t used_ = 0;
+};
+
+// The index of the first of the ascending `bounds` that is not below `value`, found without a
+// branch that depends on the value.
+inline int32_t BucketOf(std::span<const double> bounds, double value) {
+  size_t first = 0;
+  for (size_t size = bounds.size() + 1; size > 1; size -= size / 2) {
+    first += bounds[first + (size / 2) - 1] < value ? size / 2 : 0;
+  }
+  return static_cast<int32_t>(first);
+}
+
+struct Lane {
+  int32_t KeyFor(double value) const { return histogram ? BucketOf(bounds, value) : KeyOf(value); }
+
+  // Returns false, having done nothing, for a value that is unobservable or has no page yet.
+  bool TryObserve(double value) {
+    if (!IsObservable(value)) [[unlikely]] {
+      return false;
+    }
+    const int32_t key = KeyFor(value);
+    PageCell* page = pages.Find(PageOf(key));
+    if (page == nullptr) [[unlikely]] {
+      return false;
+    }
+    page->Observe(SlotOf(key), value);
+    if (value < min.load(std::memory_order_relaxed)) min.store(value, std::memory_order_relaxed);
+    if (value > max.load(std::memory_order_relaxed)) max.store(value, std::memory_order_relaxed);
+    return true;
+  }
+
+  // One of the three cells, or else pages, as the metric's kind requires.
+  CounterCell* counter = nullptr;
+  RealCell* real = nullptr;
+  GaugeCell* gauge = nullptr;
+  PageTable pages;
+  std::span<const double> bounds;
+  std::atomic<double> min{PageCell::kNone};  // for life; the pusher resets those of the pages
+  std::atomic<double> max{-PageCell::kNone};
+  double carry = 0;  // what rounding left over from fractional increments
+  uint32_t id = 0;
+  bool histogram = false;
+  bool taken = false;  // by a Writer
+};
+
+// The lanes of one thread at a time, by the index of their metric.
+struct Writer {
+  Lane* Find(uint32_t index) const { return index < lanes.size() ? lanes[index] : nullptr; }
+
+  std::vector<Lane*> lanes;
+};
+
+}  // namespace udfmetrics::client

@@ -1,0 +1,278 @@
+#include "client/registry.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cstdlib>
+#include <filesystem>
+#include <thread>
+
+#include "client/session.h"
+#include "wire/rendezvous.h"
+
+namespace udfmetrics::client {
+namespace {
+
+size_t MaxNodes(Diagnostics& diagnostics) {
+  const char* variable = std::getenv("UDFMETRICS_MAX_METRICS");
+  const std::string_view text = variable == nullptr ? "" : variable;
+  if (text.empty()) return kDefaultMaxNodes;
+  size_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error == std::errc() && end == text.end() && number > 0) return number;
+  diagnostics.Refuse(Refusal::kBadValue, "UDFMETRICS_MAX_METRICS",
+                     "it must be a positive whole number; 500000 applies");
+  return kDefaultMaxNodes;
+}
+
+// Absolute, because the worker may change its directory before a reconnect.
+std::string SocketPath() {
+  const std::string path = wire::DefaultSocketPath();
+  std::error_code error;
+  const auto absolute = std::filesystem::absolute(path, error);
+  return error ? path : absolute.string();
+}
+
+// Made before main, so that no fork finds it half made, and so that its exit handler runs after
+// those of the worker.
+[[maybe_unused]] const Registry& early_registry = Registry::Get();
+
+}  // namespace
+
+Registry& Registry::Get() {
+  static auto* const registry = new Registry;
+  return *registry;
+}
+
+Registry::Registry()
+    : tree_(MaxNodes(diagnostics_), diagnostics_),
+      wrapper_([](const std::function<void()>& batch) { batch(); }) {
+  pthread_atfork([] { Get().BeforeFork(); }, [] { Get().AfterFork(false); },
+                 [] { Get().AfterFork(true); });
+  std::atexit([] { Get().AtExit(); });
+}
+
+void Registry::Bind(std::string language, BatchWrapper wrapper) {
+  const std::lock_guard lock(mutex_);
+  language_ = std::move(language);
+  wrapper_ = wrapper;
+}
+
+Session& Registry::Open(bool offline) {
+  Session*& session = sessions_[offline ? 1 : 0];
+  if (session == nullptr) {
+    session =
+        new Session({offline ? "" : SocketPath(), language_, wrapper_, &diagnostics_, &mutex_});
+  }
+  return *session;
+}
+
+Session& Registry::Adopt(MetricNode& metric) {
+  Session& session = Open(metric.group->root->options.offline);
+  session.Adopt(metric);
+  if (session.file().nearly_full()) tree_.Freeze();
+  return session;
+}
+
+bool Registry::IsCurrent(const MetricNode& metric) const {
+  return std::ranges::find(sessions_, metric.session) != sessions_.end();
+}
+
+Session* Registry::OnlineSession() {
+  const std::lock_guard lock(mutex_);
+  return sessions_[0];
+}
+
+RootNode& Registry::Root(RootOptions options) {
+  const std::lock_guard lock(mutex_);
+  return tree_.Root(std::move(options));
+}
+
+GroupNode& Registry::Group(GroupNode& parent, std::string_view name,
+                           std::optional<std::string_view> value) {
+  const std::lock_guard lock(mutex_);
+  return tree_.Group(parent, name, value);
+}
+
+MetricNode& Registry::Metric(GroupNode& group, Kind kind, std::string_view name,
+                             MetricOptions options) {
+  const std::lock_guard lock(mutex_);
+  MetricNode& metric = tree_.Metric(group, kind, name, std::move(options));
+  Adopt(metric);
+  return metric;
+}
+
+void Registry::Close(RootNode& root) {
+  const std::lock_guard lock(mutex_);
+  if (root.options.shared || std::exchange(root.closed, true)) return;
+  for (Session* session : sessions_) {
+    if (session != nullptr) session->Close(root);
+  }
+}
+
+std::vector<MetricNode*> Registry::Metrics(const RootNode& root) {
+  const std::lock_guard lock(mutex_);
+  return root.metrics;
+}
+
+std::vector<std::pair<MetricNode*, Totals>> Registry::Changes(RootNode& root) {
+  std::vector<std::pair<MetricNode*, Totals>> changes;
+  const std::lock_guard lock(mutex_);
+  const size_t known = root.listed.size();
+  root.listed.resize(root.metrics.size());
+  for (size_t i = 0; i < root.metrics.size(); ++i) {
+    const Totals totals = Sum(*root.metrics[i]);
+    if (std::exchange(root.listed[i], totals) != totals || i >= known) {
+      changes.emplace_back(root.metrics[i], totals);
+    }
+  }
+  return changes;
+}
+
+Writer& Registry::TakeWriter() {
+  const std::lock_guard lock(mutex_);
+  if (idle_writers_.empty()) return writers_.emplace_back();
+  Writer* writer = idle_writers_.back();
+  idle_writers_.pop_back();
+  return *writer;
+}
+
+void Registry::ReturnWriter(Writer& writer) {
+  const std::lock_guard lock(mutex_);
+  idle_writers_.push_back(&writer);
+}
+
+void Registry::RefuseForSpace(const MetricNode& metric) {
+  diagnostics_.Refuse(Refusal::kClientLimit, metric.name,
+                      "the worker's cells are full; use fewer metrics");
+}
+
+Lane* Registry::TakeLane(Writer& writer, MetricNode& metric) {
+  const std::lock_guard lock(mutex_);
+  if (metric.index >= writer.lanes.size()) writer.lanes.resize(metric.index + size_t{1});
+  Lane* lane = Adopt(metric).TakeLane(metric);
+  if (lane == nullptr) RefuseForSpace(metric);
+  return writer.lanes[metric.index] = lane;
+}
+
+PageCell* Registry::AddPage(MetricNode& metric, Lane& lane, int32_t page, double origin) {
+  const std::lock_guard lock(mutex_);
+  PageCell* cell = Adopt(metric).AddPage(lane, page, origin);
+  if (cell == nullptr) RefuseForSpace(metric);
+  return cell;
+}
+
+void Registry::RefuseValue(MetricNode& metric, std::string_view detail) {
+  if (metric.group->root->options.offline) return;
+  const std::lock_guard lock(mutex_);
+  Adopt(metric);  // in a forked child, this may be the first sign of life
+  diagnostics_.Refuse(Refusal::kBadValue, metric.name, detail);
+}
+
+Totals Registry::Read(const MetricNode& metric) {
+  const std::lock_guard lock(mutex_);
+  return Sum(metric);
+}
+
+Totals Registry::Sum(const MetricNode& metric) const {
+  Totals totals;
+  uint64_t count = 0;  // wraps, as a Java long does
+  if (!IsCurrent(metric)) return totals;
+  for (const auto& lane : metric.lanes) {
+    if (lane->counter != nullptr) count += static_cast<uint64_t>(lane->counter->Count());
+    if (lane->gauge != nullptr) totals.value = lane->gauge->Get();
+    lane->pages.ForEachBucket([&](int32_t /*key*/, uint64_t observations, double sum) {
+      count += observations;
+      totals.sum += sum;
+    });
+    totals.min = std::min(totals.min, lane->min.load(std::memory_order_relaxed));
+    totals.max = std::max(totals.max, lane->max.load(std::memory_order_relaxed));
+  }
+  totals.count = static_cast<int64_t>(count);
+  return totals;
+}
+
+std::map<int32_t, uint64_t> Registry::ReadBuckets(const MetricNode& metric) {
+  std::map<int32_t, uint64_t> buckets;
+  const std::lock_guard lock(mutex_);
+  if (!IsCurrent(metric)) return buckets;
+  for (const auto& lane : metric.lanes) {
+    lane->pages.ForEachBucket(
+        [&](int32_t key, uint64_t count, double /*sum*/) { buckets[key] += count; });
+  }
+  return buckets;
+}
+
+void Registry::DropCallback(MetricNode& gauge, bool keep_value) {
+  if (!IsCurrent(gauge) || !gauge.callback) return;
+  gauge.callback->owner->Remove(*gauge.callback, keep_value);
+  gauge.callback.reset();
+}
+
+std::shared_ptr<Callback> Registry::Watch(MetricNode& gauge, std::function<Reading()> call) {
+  const std::lock_guard lock(mutex_);
+  Session& session = Adopt(gauge);
+  if (gauge.group->root->closed || gauge.lanes.empty()) return nullptr;
+  DropCallback(gauge, /*keep_value=*/true);
+  gauge.callback = session.callbacks().Add(gauge.name, gauge.lanes.front()->gauge, std::move(call));
+  return gauge.callback;
+}
+
+std::shared_ptr<Callback> Registry::CallbackOf(const MetricNode& gauge) {
+  const std::lock_guard lock(mutex_);
+  return IsCurrent(gauge) ? gauge.callback : nullptr;
+}
+
+void Registry::Unwatch(MetricNode& gauge) {
+  const std::lock_guard lock(mutex_);
+  DropCallback(gauge, /*keep_value=*/false);
+}
+
+std::shared_ptr<Callback> Registry::OnCollect(std::string_view name,
+                                              std::function<Reading()> call) {
+  const std::lock_guard lock(mutex_);
+  return Open(/*offline=*/false).callbacks().Add(name, nullptr, std::move(call));
+}
+
+void Registry::FinishCallbacks() {
+  if (Session* session = OnlineSession()) {
+    session->callbacks().RunRound();
+    session->callbacks().Stop();
+  }
+}
+
+void Registry::BeforeFork() {
+  mutex_.lock();
+  diagnostics_.BeforeFork();
+}
+
+// A child only forgets. Its next update finds no lane, and that opens a session of its own.
+void Registry::AfterFork(bool child) {
+  if (child) {
+    for (Session*& session : sessions_) {
+      if (session != nullptr) std::exchange(session, nullptr)->Abandon();
+    }
+    for (Writer& writer : writers_) writer.lanes.clear();
+  }
+  diagnostics_.AfterFork(child);
+  mutex_.unlock();
+}
+
+void Registry::AtExit() {
+  // A signal handler that calls exit may have interrupted this thread while it held the lock.
+  std::unique_lock lock(mutex_, std::defer_lock);
+  const auto acquire = [&lock] {
+    for (int attempt = 0; attempt < 1000 && !lock.try_lock(); ++attempt) {
+      std::this_thread::sleep_for(std::chrono::microseconds(200));
+    }
+    return lock.owns_lock();
+  };
+  if (!acquire() || sessions_[0] == nullptr) return;
+  Session& session = *sessions_[0];
+  lock.unlock();
+  session.Finish();
+  if (acquire()) session.file().Append(wire::Bye{});
+}
+
+}  // namespace udfmetrics::client

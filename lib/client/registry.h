@@ -1,0 +1,92 @@
+// The client of this process, behind both the C++ API and the Python extension.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "client/callbacks.h"
+#include "client/diagnostics.h"
+#include "client/nodes.h"
+#include "client/tree.h"
+
+namespace udfmetrics::client {
+
+// Thread-safe, fork-safe and never destroyed. Its lock is never held while the worker's code runs
+// or the daemon is waited for. The first metric opens the cell file and starts the pusher.
+class Registry {
+ public:
+  static Registry& Get();
+
+  // For a language binding, before the first metric.
+  void Bind(std::string language, BatchWrapper wrapper);
+
+  RootNode& Root(RootOptions options);
+  GroupNode& Group(GroupNode& parent, std::string_view name, std::optional<std::string_view> value);
+  // The metric is in the cell file when this returns.
+  MetricNode& Metric(GroupNode& group, Kind kind, std::string_view name, MetricOptions options);
+  void Close(RootNode& root);
+  // The metrics below `root`, in the order of registration.
+  std::vector<MetricNode*> Metrics(const RootNode& root);
+  // Those that are new or have changed since the last call.
+  std::vector<std::pair<MetricNode*, Totals>> Changes(RootNode& root);
+
+  // A thread that ends gives its writer back, and the next takes over its lanes.
+  Writer& TakeWriter();
+  void ReturnWriter(Writer& writer);
+
+  // The slow paths of updates.h. They return null, and count that, when the log is full.
+  Lane* TakeLane(Writer& writer, MetricNode& metric);
+  PageCell* AddPage(MetricNode& metric, Lane& lane, int32_t page, double origin);
+  void RefuseValue(MetricNode& metric, std::string_view detail);
+
+  Totals Read(const MetricNode& metric);
+  // The count of each bucket in use, by key.
+  std::map<int32_t, uint64_t> ReadBuckets(const MetricNode& metric);
+
+  // Has `call` give a gauge its value at each scrape, in place of any earlier callback. Returns
+  // null if the gauge's root is closed or the log is full.
+  std::shared_ptr<Callback> Watch(MetricNode& gauge, std::function<Reading()> call);
+  // The callback that a gauge has in this process, if any.
+  std::shared_ptr<Callback> CallbackOf(const MetricNode& gauge);
+  void Unwatch(MetricNode& gauge);
+  // Has `call` run at each scrape, under the rules of a gauge. `name` must be a literal.
+  std::shared_ptr<Callback> OnCollect(std::string_view name, std::function<Reading()> call);
+  // Calls the gauges once more, and then never again.
+  void FinishCallbacks();
+
+  Diagnostics& diagnostics() { return diagnostics_; }
+
+ private:
+  Registry();
+  Session& Open(bool offline);
+  Session& Adopt(MetricNode& metric);
+  bool IsCurrent(const MetricNode& metric) const;
+  Totals Sum(const MetricNode& metric) const;
+  void DropCallback(MetricNode& gauge, bool keep_value);
+  void RefuseForSpace(const MetricNode& metric);
+  Session* OnlineSession();
+  void BeforeFork();
+  void AfterFork(bool child);
+  void AtExit();
+
+  std::mutex mutex_;
+  Diagnostics diagnostics_;
+  Tree tree_;
+  std::string language_ = "c++";
+  BatchWrapper wrapper_;
+  std::array<Session*, 2> sessions_{};  // online and offline
+  std::deque<Writer> writers_;
+  std::vector<Writer*> idle_writers_;
+};
+
+}  // namespace udfmetrics::client

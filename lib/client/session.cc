@@ -1,0 +1,140 @@
+#include "client/session.h"
+
+#include <unistd.h>
+
+#include <random>
+
+namespace udfmetrics::client {
+namespace {
+
+wire::Hello NewHello(const std::string& language) {
+  std::random_device random;
+  return {.worker = std::uniform_int_distribution<uint64_t>(1)(random),
+          .pid = static_cast<uint32_t>(getpid()),
+          .client = language,
+          .release = UDFMETRICS_VERSION};
+}
+
+// Returns false if the log is full.
+template <typename Cell>
+bool AttachCell(CellFile& file, uint32_t id, Cell*& cell) {
+  auto* frame = file.AppendCell<Cell>(id);
+  if (frame != nullptr) cell = &frame->cell;
+  return frame != nullptr;
+}
+
+}  // namespace
+
+Session::Session(const Options& options) : Session(options, NewHello(options.language)) {}
+
+Session::Session(const Options& options, const wire::Hello& hello)
+    : file_(options.socket, hello), callbacks_(*options.diagnostics, options.wrapper) {
+  if (options.socket.empty()) return;
+  pusher_.emplace(options.socket, hello,
+                  Pusher::Sources{&file_, &callbacks_, options.diagnostics, options.fork_lock});
+}
+
+bool Session::Declare(GroupNode& group) {
+  if (group.session == this) return true;
+  wire::Group frame;
+  if (group.parent == nullptr) {
+    frame.token = group.root->options.token;
+    frame.path.assign(kOperatorScope.begin(), kOperatorScope.end());
+    frame.variables = group.root->options.variables;
+  } else {
+    if (!Declare(*group.parent)) return false;
+    frame.parent = group.parent->id;
+    frame.path = {group.name};
+    if (group.value) frame.variables = {{group.name, *group.value}};
+  }
+  frame.id = last_id_ + 1;
+  if (!file_.Append(frame)) return false;
+  group.id = ++last_id_;
+  group.session = this;
+  return true;
+}
+
+void Session::Adopt(MetricNode& metric) {
+  if (metric.session == this) return;
+  metric.session = this;
+  metric.lanes.clear();
+  metric.callback.reset();
+  if (metric.kind == Kind::kMeter) {
+    const auto now = Clock::now().time_since_epoch();  // CLOCK_MONOTONIC
+    metric.born = std::chrono::duration_cast<std::chrono::milliseconds>(now).count();
+  }
+  AddLane(metric);
+}
+
+Lane* Session::AddLane(MetricNode& metric) {
+  if (!Declare(*metric.group)) return nullptr;
+  const RootOptions& root = metric.group->root->options;
+  const wire::Metric frame{.id = last_id_ + 1,
+                           .group = metric.group->id,
+                           .kind = metric.kind,
+                           .merge = metric.options.merge.value_or(root.default_merge),
+                           .flags = root.flags,
+                           .span = metric.options.span,
+                           .born = metric.born,
+                           .name = metric.name,
+                           .help = metric.options.help,
+                           .bounds = metric.options.bounds};
+  if (!file_.Append(frame)) return nullptr;
+  auto lane = std::make_unique<Lane>();
+  lane->id = ++last_id_;
+  switch (metric.kind) {
+    case Kind::kCounter:
+    case Kind::kMeter:
+      if (!AttachCell(file_, lane->id, lane->counter)) return nullptr;
+      break;
+    case Kind::kRealCounter:
+      if (!AttachCell(file_, lane->id, lane->real)) return nullptr;
+      break;
+    case Kind::kGauge:
+      if (!AttachCell(file_, lane->id, lane->gauge)) return nullptr;
+      break;
+    default:
+      lane->histogram = metric.kind == Kind::kHistogram;
+      lane->bounds = metric.options.bounds;
+  }
+  return metric.lanes.emplace_back(std::move(lane)).get();
+}
+
+Lane* Session::TakeLane(MetricNode& metric) {
+  // Only the newest lane can be free. A gauge's stays so, since any thread may write its cell.
+  const bool free = !metric.lanes.empty() && !metric.lanes.back()->taken;
+  Lane* lane = free ? metric.lanes.back().get() : AddLane(metric);
+  if (lane != nullptr) lane->taken = metric.kind != Kind::kGauge;
+  return lane;
+}
+
+PageCell* Session::AddPage(Lane& lane, int32_t page, double origin) {
+  auto* frame = file_.AppendCell<PageCell>(lane.id, page, origin);
+  if (frame == nullptr) return nullptr;
+  lane.pages.Insert(frame);
+  return &frame->cell;
+}
+
+void Session::Close(const RootNode& root) {
+  if (root.session != this) return;
+  for (MetricNode* metric : root.metrics) {
+    if (metric->session == this && metric->callback) {
+      callbacks_.Remove(*metric->callback, /*keep_value=*/true);
+      metric->callback.reset();
+    }
+  }
+  file_.Append(wire::Close{root.id});
+}
+
+void Session::Finish() {
+  callbacks_.Stop();
+  if (pusher_) pusher_->Finish();
+}
+
+void Session::Abandon() {
+  file_.Abandon();
+  callbacks_.Abandon();
+  if (pusher_) pusher_->Abandon();
+}
+
+}  // namespace udfmetrics::client

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "client/callbacks.h"
+#include "client/cell_file.h"
+#include "client/diagnostics.h"
+#include "client/nodes.h"
+#include "client/pusher.h"
+
+namespace udfmetrics::client {
+
+// One worker as the daemon sees it: an id, a cell file and a connection. A forked child starts a
+// session of its own and declares in it only what it uses. Needs outside locking.
+class Session {
+ public:
+  struct Options {
+    std::string socket;  // empty for private memory and no pusher
+    std::string language;
+    BatchWrapper wrapper;
+    Diagnostics* diagnostics;
+    std::mutex* fork_lock;
+  };
+
+  explicit Session(const Options& options);
+
+  // Declares `metric` with its first lane, unless this session has it already.
+  void Adopt(MetricNode& metric);
+  // Gives a writer a lane of an adopted metric. These two return null when the log is full.
+  Lane* TakeLane(MetricNode& metric);
+  PageCell* AddPage(Lane& lane, int32_t page, double origin);
+
+  void Close(const RootNode& root);
+  // In a forked child: lets go of all that is the parent's.
+  void Abandon();
+
+  CellFile& file() { return file_; }
+  Callbacks& callbacks() { return callbacks_; }
+  // Stops the gauges and pushes a last time. Needs no lock.
+  void Finish();
+
+ private:
+  Session(const Options& options, const wire::Hello& hello);
+  bool Declare(GroupNode& group);
+  Lane* AddLane(MetricNode& metric);
+
+  CellFile file_;
+  Callbacks callbacks_;
+  std::optional<Pusher> pusher_;
+  uint32_t last_id_ = 0;
+};
+
+}  // namespace udfmetrics::client

@@ -1,0 +1,84 @@
+#include "client/updates.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "client/registry.h"
+
+namespace udfmetrics::client {
+namespace {
+
+Lane* LaneFor(Writer& writer, MetricNode& metric) {
+  Lane* lane = writer.Find(metric.index);
+  return lane != nullptr ? lane : Registry::Get().TakeLane(writer, metric);
+}
+
+PageCell* PageFor(MetricNode& metric, Lane& lane, int32_t key, double origin) {
+  PageCell* page = lane.pages.Find(PageOf(key));
+  return page != nullptr ? page : Registry::Get().AddPage(metric, lane, PageOf(key), origin);
+}
+
+}  // namespace
+
+void Add(Writer& writer, MetricNode& counter, int64_t amount) {
+  if (Lane* lane = LaneFor(writer, counter)) lane->counter->Add(amount);
+}
+
+void AddFraction(Writer& writer, MetricNode& counter, double amount) {
+  if (!(std::fabs(amount) < 0x1p63)) {
+    return Registry::Get().RefuseValue(counter, "an increment must be finite and fit in 64 bits");
+  }
+  Lane* lane = LaneFor(writer, counter);
+  if (lane == nullptr) return;
+  const double whole = std::trunc(amount);
+  lane->carry += amount - whole;
+  const double step = std::nearbyint(lane->carry);  // a carry of one half stays
+  lane->carry -= step;
+  lane->counter->Add(static_cast<int64_t>(whole) + static_cast<int64_t>(step));
+}
+
+void Observe(Writer& writer, MetricNode& distribution, double value) {
+  if (!IsObservable(value)) {
+    return Registry::Get().RefuseValue(distribution,
+                                       "an observation must be finite and at most 2^480 in size");
+  }
+  Lane* lane = LaneFor(writer, distribution);
+  if (lane != nullptr && PageFor(distribution, *lane, lane->KeyFor(value), value) != nullptr) {
+    lane->TryObserve(value);
+  }
+}
+
+void SetGauge(Writer& writer, MetricNode& gauge, Number value) {
+  if (std::isnan(value.real())) {
+    Registry::Get().RefuseValue(gauge, "a gauge cannot be NaN");
+    value = {};
+  }
+  if (Lane* lane = LaneFor(writer, gauge)) lane->gauge->Set(value);
+}
+
+void AddReal(Writer& writer, MetricNode& real_counter, double amount) {
+  if (Lane* lane = LaneFor(writer, real_counter)) AddAsOnlyWriter(lane->real->total, amount);
+}
+
+void AddBuckets(Writer& writer, MetricNode& histogram, std::span<const uint64_t> counts,
+                double sum) {
+  Lane* lane = LaneFor(writer, histogram);
+  for (size_t bucket = 0; lane != nullptr && bucket < counts.size(); ++bucket) {
+    if (counts[bucket] == 0) continue;
+    // A metric that stands in past the limit may have fewer buckets.
+    const auto key = static_cast<int32_t>(std::min(bucket, lane->bounds.size()));
+    if (PageCell* page = PageFor(histogram, *lane, key, 0)) {
+      Pair& pair = page->buckets[SlotOf(key)];
+      // Only the sum over all buckets is known, and only that is served.
+      pair.Store(pair.Load() +
+                 Pair::Value{static_cast<double>(counts[bucket]), std::exchange(sum, 0)});
+    }
+  }
+}
+
+uint32_t SpanOf(double seconds) {
+  return seconds >= 1 ? static_cast<uint32_t>(std::min(std::round(seconds), 0x1p31)) : 1;
+}
+
+}  // namespace udfmetrics::client

@@ -1,0 +1,45 @@
+// Updates, for the holder of a Writer. In steady state each is a table look-up and plain stores.
+// An unusable value is refused and counted.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "client/lane.h"
+#include "client/nodes.h"
+
+namespace udfmetrics::client {
+
+// These two return false, having done nothing, where the full form below is needed.
+inline bool TryAdd(const Writer& writer, uint32_t index, int64_t amount) {
+  Lane* lane = writer.Find(index);
+  if (lane == nullptr) [[unlikely]] {
+    return false;
+  }
+  lane->counter->Add(amount);
+  return true;
+}
+inline bool TryObserve(const Writer& writer, uint32_t index, double value) {
+  Lane* lane = writer.Find(index);
+  return lane != nullptr && lane->TryObserve(value);
+}
+
+void Add(Writer& writer, MetricNode& counter, int64_t amount);
+// A count is whole, so it follows the nearest whole number to the sum of the amounts.
+void AddFraction(Writer& writer, MetricNode& counter, double amount);
+void Observe(Writer& writer, MetricNode& distribution, double value);
+void SetGauge(Writer& writer, MetricNode& gauge, Number value);
+
+// For totals that another library keeps. `counts` has one entry for each bucket.
+void AddReal(Writer& writer, MetricNode& real_counter, double amount);
+void AddBuckets(Writer& writer, MetricNode& histogram, std::span<const uint64_t> counts,
+                double sum);
+
+constexpr int64_t Negated(int64_t amount) {
+  return static_cast<int64_t>(0 - static_cast<uint64_t>(amount));
+}
+
+// A meter's span in whole seconds, at least one.
+uint32_t SpanOf(double seconds);
+
+}  // namespace udfmetrics::client

@@ -1,0 +1,14 @@
+// Lets the client's threads into the interpreter for as long as that is safe.
+#pragma once
+
+#include <functional>
+
+namespace udfmetrics::python {
+
+// Runs `work` with the GIL, or not at all once the interpreter has begun to exit.
+void WithGil(const std::function<void()>& work);
+
+// Arranges for the gauges to be called a last time at exit, after which WithGil does nothing.
+void WatchInterpreterExit();
+
+}  // namespace udfmetrics::python

@@ -1,0 +1,231 @@
+// Counter, Meter, Gauge and Distribution.
+#include <cmath>
+#include <limits>
+
+#include "client/updates.h"
+#include "python/objects.h"
+
+namespace udfmetrics::python {
+namespace {
+
+using client::Registry;
+
+client::Writer* gil_writer = nullptr;  // the GIL makes all Python threads one writer
+std::array<PyTypeObject*, kKindNames.size()> metric_types{};
+
+void RefuseObject(MetricObject& self, PyObject* value) {
+  Registry::Get().RefuseValue(*self.node, std::string("it was given a value of type ") +
+                                              Py_TYPE(value)->tp_name +
+                                              " that is no usable number");
+}
+
+[[gnu::noinline]] void AddObject(MetricObject& self, PyObject* amount, bool negate) {
+  const std::optional<Number> number = amount == nullptr ? Number::Integer(1) : NumberOf(amount);
+  if (!number) {
+    RefuseObject(self, amount);
+  } else if (number->is_integer()) {
+    const int64_t whole = number->integer();
+    client::Add(*gil_writer, *self.node, negate ? client::Negated(whole) : whole);
+  } else {
+    client::AddFraction(*gil_writer, *self.node, negate ? -number->real() : number->real());
+  }
+}
+
+// The value of an int of one digit, which nearly all are, without a call.
+inline std::optional<int64_t> SmallInteger(PyObject* object) {
+  if (!PyLong_CheckExact(object)) return std::nullopt;
+  auto* number = reinterpret_cast<PyLongObject*>(object);
+#if PY_VERSION_HEX >= 0x030c0000
+  if (PyUnstable_Long_IsCompact(number) == 0) return std::nullopt;
+  return PyUnstable_Long_CompactValue(number);
+#else
+  const Py_ssize_t sign = Py_SIZE(object);
+  if (sign < -1 || sign > 1) return std::nullopt;
+  return sign == 0 ? 0 : sign * number->ob_digit[0];
+#endif
+}
+
+inline PyObject* Increment(MetricObject& self, PyObject* amount, bool negate) {
+  const std::optional<int64_t> small = amount == nullptr ? 1 : SmallInteger(amount);
+  if (!small || !client::TryAdd(*gil_writer, self.index, negate ? -*small : *small)) [[unlikely]] {
+    AddObject(self, amount, negate);
+  }
+  Py_RETURN_NONE;
+}
+
+PyObject* Inc(MetricObject& self, Call call) {
+  return Increment(self, call.Bind<1>({"inc", {"n"}, 0, 1})[0], false);
+}
+
+PyObject* Dec(MetricObject& self, Call call) {
+  return Increment(self, call.Bind<1>({"dec", {"n"}, 0, 1})[0], true);
+}
+
+PyObject* MarkEvent(MetricObject& self, Call call) {
+  return Increment(self, call.Bind<1>({"mark_event", {"value"}, 0, 1})[0], false);
+}
+
+PyObject* GetCount(MetricObject& self) {
+  return PyLong_FromLongLong(Registry::Get().Read(*self.node).count);
+}
+
+[[gnu::noinline]] void ObserveObject(MetricObject& self, PyObject* value) {
+  const std::optional<Number> number = NumberOf(value);
+  if (!number) return RefuseObject(self, value);
+  client::Observe(*gil_writer, *self.node, number->real());
+}
+
+PyObject* Update(MetricObject& self, Call call) {
+  PyObject* value = call.Bind<1>({"update", {"value"}, 1, 1})[0];
+  double real = std::numeric_limits<double>::quiet_NaN();  // which takes the slow path
+  if (PyFloat_CheckExact(value)) {
+    real = PyFloat_AS_DOUBLE(value);
+  } else if (const std::optional<int64_t> small = SmallInteger(value)) {
+    real = static_cast<double>(*small);
+  }
+  if (!client::TryObserve(*gil_writer, self.index, real)) [[unlikely]] {
+    ObserveObject(self, value);
+  }
+  Py_RETURN_NONE;
+}
+
+PyObject* Buckets(MetricObject& self) {
+  const client::MetricNode& node = *self.node;
+  const std::vector<double>& bounds = node.options.bounds;
+  const Ref list(PyList_New(0));
+  for (const auto& [key, count] : Registry::Get().ReadBuckets(node)) {
+    double value = std::numeric_limits<double>::infinity();
+    if (node.kind == Kind::kDistribution) {
+      value = Representative(key, /*integers=*/true);
+    } else if (static_cast<size_t>(key) < bounds.size()) {
+      value = bounds[static_cast<size_t>(key)];
+    }
+    const Ref bucket(Py_BuildValue("dK", value, static_cast<unsigned long long>(count)));
+    if (PyList_Append(list.get(), bucket.get()) != 0) throw Raised{};
+  }
+  return NewReference(list.get());
+}
+
+void SetValue(MetricObject& self, PyObject* value) {
+  const std::optional<Number> number = value == Py_None ? Number{} : NumberOf(value);
+  if (!number) RefuseObject(self, value);
+  client::SetGauge(*gil_writer, *self.node, number.value_or(Number{}));
+}
+
+PyObject* Set(MetricObject& self, Call call) {
+  SetValue(self, call.Bind<1>({"set", {"value"}, 1, 1})[0]);
+  Py_RETURN_NONE;
+}
+
+PyObject* ReadTotals(MetricObject& self) {
+  return NewTotals(self.node->kind, Registry::Get().Read(*self.node));
+}
+
+PyObject* KindOf(const client::MetricNode& node) { return NewText(Name(node.kind)); }
+PyObject* NameOf(const client::MetricNode& node) { return NewText(node.name); }
+PyObject* SpanOf(const client::MetricNode& node) { return PyLong_FromLong(node.options.span); }
+
+PyObject* PathOf(const client::MetricNode& node) {
+  const Ref path(PyTuple_New(node.group->depth));
+  for (const client::GroupNode* group = node.group; group->depth > 0; group = group->parent) {
+    const Ref name(NewText(group->name));
+    const Ref value(group->value ? NewText(*group->value) : NewReference(Py_None));
+    PyTuple_SET_ITEM(path.get(), group->depth - 1,
+                     Checked(PyTuple_Pack(2, name.get(), value.get())));
+  }
+  return NewReference(path.get());
+}
+
+template <PyObject* (*Get)(const client::MetricNode&)>
+PyGetSetDef Property(const char* name) {
+  return {name, [](PyObject* self, void* /*closure*/) {
+            return Translated([&] { return Get(*reinterpret_cast<MetricObject*>(self)->node); });
+          }};
+}
+
+}  // namespace
+
+void AddMetricClasses(PyObject* module) {
+  using Self = MetricObject;
+  static const PyMethodDef get_count = PlainMethod<Self, GetCount>(
+      "get_count", "get_count($self)\n--\n\nReturns the count of this process.");
+  static std::array properties = {Property<KindOf>("_kind"), Property<NameOf>("_name"),
+                                  Property<PathOf>("_path"), Property<SpanOf>("_span"),
+                                  PyGetSetDef{}};
+  static std::array metric = {PlainMethod<Self, ReadTotals>("_totals", nullptr), PyMethodDef{}};
+  static std::array counter = {
+      Method<Self, Inc>("inc", "inc($self, n=1)\n--\n\nAdds n to the count."),
+      Method<Self, Dec>("dec", "dec($self, n=1)\n--\n\nTakes n from the count."), get_count,
+      PyMethodDef{}};
+  static std::array meter = {
+      Method<Self, MarkEvent>("mark_event", "mark_event($self, value=1)\n--\n\nCounts events."),
+      get_count, PyMethodDef{}};
+  static std::array gauge = {
+      Method<Self, Set>("set", "set($self, value)\n--\n\nSets the value; None makes it absent."),
+      PyMethodDef{}};
+  static std::array distribution = {
+      Method<Self, Update>("update", "update($self, value)\n--\n\nRecords one observation."),
+      PlainMethod<Self, Buckets>("_buckets", nullptr), PyMethodDef{}};
+
+  gil_writer = &Registry::Get().TakeWriter();
+  PyTypeObject* base = AddClass(module, {"udfmetrics._native.Metric", "What all metrics share.",
+                                         sizeof(Self), metric.data(), properties.data()});
+  const auto add = [&](Kind kind, const char* name, const char* doc, PyMethodDef* methods) {
+    return metric_types[static_cast<size_t>(kind)] =
+               AddClass(module, {name, doc, sizeof(Self), methods, nullptr, base});
+  };
+  add(Kind::kCounter, "udfmetrics.Counter", "A 64-bit total, summed over workers.", counter.data());
+  add(Kind::kMeter, "udfmetrics.Meter", "A count of events and their rate.", meter.data());
+  add(Kind::kGauge, "udfmetrics.Gauge", "A current value.", gauge.data());
+  metric_types[static_cast<size_t>(Kind::kHistogram)] =
+      add(Kind::kDistribution, "udfmetrics.Distribution",
+          "Observations, served with percentiles or in buckets.", distribution.data());
+}
+
+MetricObject& ObjectOf(client::MetricNode& node) {
+  if (node.binding == nullptr) {
+    auto* object =
+        Checked(PyObject_New(MetricObject, metric_types[static_cast<size_t>(node.kind)]));
+    object->node = &node;
+    object->index = node.index;
+    object->callable = nullptr;
+    node.binding = object;
+  }
+  return *static_cast<MetricObject*>(node.binding);
+}
+
+PyObject* NewTotals(Kind kind, const client::Totals& totals) {
+  if (kind == Kind::kGauge) return NewNumber(totals.value);
+  if (kind == Kind::kCounter || kind == Kind::kMeter) {
+    return NewNumber(Number::Integer(totals.count));
+  }
+  return Checked(Py_BuildValue("Lddd", static_cast<long long>(totals.count), totals.sum, totals.min,
+                               totals.max));
+}
+
+void SetGaugeSource(MetricObject& gauge, PyObject* source) {
+  Registry& registry = Registry::Get();
+  if (PyCallable_Check(source) == 0) {
+    if (gauge.callable != nullptr) registry.Unwatch(*gauge.node);
+    Py_CLEAR(gauge.callable);
+    SetValue(gauge, source);
+  } else if (registry.CallbackOf(*gauge.node) ||
+             registry.Watch(*gauge.node, [&gauge] { return CallGauge(gauge); })) {
+    // The callback stays, so a gauge that is registered anew for each record is still reached.
+    Py_XSETREF(gauge.callable, NewReference(source));
+  }
+}
+
+client::Reading CallGauge(MetricObject& gauge) {
+  if (gauge.callable == nullptr) return {};
+  const Ref callable(NewReference(gauge.callable));
+  PyObject* returned = PyObject_CallNoArgs(callable.get());
+  if (returned == nullptr) return {.failure = "it raised " + TakeException()};
+  const Ref result(returned);
+  const std::optional<Number> number = NumberOf(returned);
+  if (!number) return {.failure = std::string("it returned a ") + Py_TYPE(returned)->tp_name};
+  if (std::isnan(number->real())) return {.failure = "it returned NaN"};
+  return {.value = *number};
+}
+
+}  // namespace udfmetrics::python

@@ -1,0 +1,132 @@
+#include "python/support.h"
+
+#include <algorithm>
+#include <vector>
+
+namespace udfmetrics::python {
+namespace {
+
+template <typename... Values>
+[[noreturn]] void Raise(PyObject* type, const char* format, Values... values) {
+  PyErr_Format(type, format, values...);
+  throw Raised{};
+}
+
+std::optional<Number> RealOrNothing(double value) {
+  if (value != -1 || PyErr_Occurred() == nullptr) return Number::Real(value);
+  TakeException();
+  return std::nullopt;
+}
+
+}  // namespace
+
+void Call::BindSlowly(const char* function, std::span<const char* const> names, size_t required,
+                      size_t positional, std::span<PyObject*> values) const {
+  if (count > positional) {
+    Raise(PyExc_TypeError, "%s() takes at most %zu positional arguments (%zu given)", function,
+          positional, count);
+  }
+  std::copy_n(arguments, count, values.begin());
+  for (Py_ssize_t i = 0; keywords != nullptr && i < PyTuple_GET_SIZE(keywords); ++i) {
+    PyObject* keyword = PyTuple_GET_ITEM(keywords, i);
+    const auto name = std::ranges::find_if(names, [&](const char* each) {
+      return PyUnicode_CompareWithASCIIString(keyword, each) == 0;
+    });
+    if (name == names.end()) {
+      Raise(PyExc_TypeError, "%s() got an unexpected keyword argument %R", function, keyword);
+    }
+    PyObject*& value = values[static_cast<size_t>(name - names.begin())];
+    if (value != nullptr) {
+      Raise(PyExc_TypeError, "%s() got multiple values for argument %R", function, keyword);
+    }
+    value = arguments[count + static_cast<size_t>(i)];
+  }
+  for (size_t i = 0; i < required; ++i) {
+    if (values[i] == nullptr) {
+      Raise(PyExc_TypeError, "%s() missing required argument '%s'", function, names[i]);
+    }
+  }
+}
+
+PyTypeObject* AddClass(PyObject* module, const Class& description) {
+  const newfunc refuse = [](PyTypeObject* type, PyObject* /*args*/, PyObject* /*keywords*/) {
+    return PyErr_Format(PyExc_TypeError, "%s objects come from udfmetrics.metric_group()",
+                        type->tp_name);
+  };
+  std::vector<PyType_Slot> slots = {{Py_tp_doc, const_cast<char*>(description.doc)},
+                                    {Py_tp_new, reinterpret_cast<void*>(refuse)},
+                                    {Py_tp_methods, description.methods}};
+  if (description.properties != nullptr) slots.push_back({Py_tp_getset, description.properties});
+  if (description.base != nullptr) slots.push_back({Py_tp_base, description.base});
+  slots.emplace_back();
+  PyType_Spec spec{description.name, static_cast<int>(description.size), 0,
+                   Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots.data()};
+  auto* type = reinterpret_cast<PyTypeObject*>(Checked(PyType_FromSpec(&spec)));
+  if (PyModule_AddType(module, type) != 0) throw Raised{};
+  return type;
+}
+
+std::string TextOf(PyObject* object) {
+  // A subclass of str, such as an enum, counts as its value.
+  const Ref text(PyUnicode_Check(object) ? NewReference(object) : PyObject_Str(object));
+  const Ref bytes(PyUnicode_AsEncodedString(text.get(), "utf-8", "backslashreplace"));
+  return {PyBytes_AS_STRING(bytes.get()), static_cast<size_t>(PyBytes_GET_SIZE(bytes.get()))};
+}
+
+PyObject* NewText(std::string_view text) {
+  return Checked(
+      PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "replace"));
+}
+
+std::optional<Number> NumberOf(PyObject* object) {
+  if (PyLong_Check(object)) {
+    int overflow = 0;
+    const int64_t value = PyLong_AsLongLongAndOverflow(object, &overflow);
+    return overflow == 0 ? Number::Integer(value) : RealOrNothing(PyLong_AsDouble(object));
+  }
+  if (!PyFloat_Check(object) && PyIndex_Check(object) != 0) {
+    if (PyObject* whole = PyNumber_Index(object)) return NumberOf(Ref(whole).get());
+    TakeException();  // a NumPy array has __index__ even when it holds a float
+  }
+  return RealOrNothing(PyFloat_AsDouble(object));
+}
+
+PyObject* NewNumber(Number number) {
+  if (!number.present()) Py_RETURN_NONE;
+  return Checked(number.is_integer() ? PyLong_FromLongLong(number.integer())
+                                     : PyFloat_FromDouble(number.real()));
+}
+
+double RealOf(PyObject* object, const char* what) {
+  const std::optional<Number> number = NumberOf(object);
+  if (!number) Raise(PyExc_TypeError, "%s must be a number, not %R", what, object);
+  return number->real();
+}
+
+Merge MergeOf(PyObject* name) {
+  const auto* found = std::ranges::find(kMergeNames, TextOf(name));
+  if (found == kMergeNames.end()) {
+    Raise(PyExc_ValueError, "merge must be 'sum', 'min', 'max', 'mean' or 'last', not %R", name);
+  }
+  return static_cast<Merge>(found - kMergeNames.begin());
+}
+
+std::string TakeException() {
+  PyObject* type = nullptr;
+  PyObject* value = nullptr;
+  PyObject* traceback = nullptr;
+  PyErr_Fetch(&type, &value, &traceback);
+  PyErr_NormalizeException(&type, &value, &traceback);
+  std::string text = PyExceptionClass_Name(type);
+  try {
+    text += ": " + TextOf(value);
+  } catch (const Raised&) {
+    PyErr_Clear();
+  }
+  Py_XDECREF(type);
+  Py_XDECREF(value);
+  Py_XDECREF(traceback);
+  return text;
+}
+
+}  // namespace udfmetrics::python
