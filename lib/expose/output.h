@@ -29,7 +29,7 @@ class Output {
       kept_.append(text.substr(free_.size()));
       text = text.substr(0, free_.size());
     }
-    std::ranges::copy(text, free_.begin());
+    std::copy_n(text.data(), text.size(), free_.data());  // ranges::copy would go byte by byte
     free_ = free_.subspan(text.size());
     return *this;
   }

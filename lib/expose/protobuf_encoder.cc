@@ -26,6 +26,13 @@ constexpr uint32_t kNegativeSpan = 9, kNegativeDelta = 10, kPositiveSpan = 12, k
 constexpr uint32_t kSpanOffset = 1, kSpanLength = 2;
 }  // namespace field
 
+static_assert(std::endian::native == std::endian::little, "doubles are copied as they are");
+
+// The first byte of a field whose number is below 16.
+constexpr char Key(uint32_t number, protozero::pbf_wire_type type) {
+  return static_cast<char>((number << 3) | static_cast<uint32_t>(type));
+}
+
 struct ProtoType {
   int32_t number;  // in the enum MetricType
   uint32_t field;  // of Metric, which holds the value
@@ -51,48 +58,85 @@ std::string EncodeLabels(const store::Labels& labels) {
   return encoded;
 }
 
-void AddQuantiles(pbf_writer& summary, const Statistics& recent) {
+// A message of two numbers, built on the stack: a nested pbf_writer takes several times as long,
+// and a histogram has hundreds.
+class Pair {
+ public:
+  Pair& Varint(uint32_t number, uint64_t value) {
+    bytes_[size_++] = Key(number, protozero::pbf_wire_type::varint);
+    size_ += protozero::add_varint_to_buffer(&bytes_[size_], value);
+    return *this;
+  }
+
+  Pair& Double(uint32_t number, double value) {
+    bytes_[size_++] = Key(number, protozero::pbf_wire_type::fixed64);
+    std::memcpy(&bytes_[size_], &value, sizeof(value));
+    size_ += sizeof(value);
+    return *this;
+  }
+
+  void AppendAs(uint32_t number, std::string& message) {
+    bytes_[0] = Key(number, protozero::pbf_wire_type::length_delimited);
+    bytes_[1] = static_cast<char>(size_ - 2);
+    message.append(bytes_.data(), size_);
+  }
+
+ private:
+  std::array<char, 2 + (2 * (1 + protozero::max_varint_length))> bytes_;
+  size_t size_ = 2;
+};
+
+void AddQuantiles(std::string& summary, const Statistics& recent) {
   for (size_t i = 0; i < kQuantiles.size(); ++i) {
-    pbf_writer quantile(summary, field::kQuantile);
-    quantile.add_double(field::kRank, kQuantiles[i]);
-    quantile.add_double(field::kAtRank, recent.quantiles[i]);
+    Pair()
+        .Double(field::kRank, kQuantiles[i])
+        .Double(field::kAtRank, recent.quantiles[i])
+        .AppendAs(field::kQuantile, summary);
   }
 }
 
-void AddClassicBuckets(pbf_writer& histogram, std::span<const double> bounds,
+void AddClassicBuckets(std::string& histogram, std::span<const double> bounds,
                        const store::Detail& detail) {
   for (size_t i = 0; i < detail.cumulative.size(); ++i) {
-    pbf_writer bucket(histogram, field::kBucket);
-    bucket.add_uint64(field::kCumulative, detail.cumulative[i]);
-    bucket.add_double(field::kUpTo, bounds[i]);
+    Pair()
+        .Varint(field::kCumulative, detail.cumulative[i])
+        .Double(field::kUpTo, bounds[i])
+        .AppendAs(field::kBucket, histogram);
   }
 }
 
 // [first, last) are the buckets of one sign, by rising magnitude.
 template <typename Iterator>
-void AddNativeSide(pbf_writer& histogram, Iterator first, Iterator last, uint32_t span_field,
+void AddNativeSide(std::string& histogram, Iterator first, Iterator last, uint32_t span_field,
                    uint32_t delta_field) {
+  if (first == last) return;
   const auto index = [](Iterator bucket) { return std::abs(bucket->key) - kKeyBias; };
   int32_t end = 0;  // of the previous span
   for (Iterator bucket = first; bucket != last;) {
     const int32_t start = index(bucket);
-    pbf_writer span(histogram, span_field);
-    span.add_sint32(field::kSpanOffset, start - end);
+    const int32_t offset = start - end;
     for (end = start; bucket != last && index(bucket) == end; ++bucket) ++end;
-    span.add_uint32(field::kSpanLength, static_cast<uint32_t>(end - start));
+    Pair()
+        .Varint(field::kSpanOffset, protozero::encode_zigzag32(offset))
+        .Varint(field::kSpanLength, static_cast<uint32_t>(end - start))
+        .AppendAs(span_field, histogram);
   }
-  if (first == last) return;
-  protozero::packed_field_sint64 deltas(histogram, delta_field);
+  const auto deltas =
+      std::make_unique_for_overwrite<char[]>((last - first) * protozero::max_varint_length);
+  size_t size = 0;
   for (uint64_t previous = 0; first != last; previous = first->count, ++first) {
-    deltas.add_element(static_cast<int64_t>(first->count - previous));
+    const auto delta = static_cast<int64_t>(first->count - previous);
+    size += protozero::add_varint_to_buffer(&deltas[size], protozero::encode_zigzag64(delta));
   }
+  pbf_writer(histogram).add_bytes(delta_field, deltas.get(), size);
 }
 
-void AddNativeBuckets(pbf_writer& histogram, std::span<const store::Bucket> buckets) {
+void AddNativeBuckets(std::string& histogram, std::span<const store::Bucket> buckets) {
   const auto zero = std::ranges::equal_range(buckets, 0, {}, &store::Bucket::key);
-  histogram.add_sint32(field::kSchema, kSchema);
-  histogram.add_double(field::kZeroThreshold, kZeroThreshold);
-  histogram.add_uint64(field::kZeroCount, zero.empty() ? 0 : zero.front().count);
+  pbf_writer fields(histogram);
+  fields.add_sint32(field::kSchema, kSchema);
+  fields.add_double(field::kZeroThreshold, kZeroThreshold);
+  fields.add_uint64(field::kZeroCount, zero.empty() ? 0 : zero.front().count);
   AddNativeSide(histogram, std::reverse_iterator(zero.begin()), buckets.rend(),
                 field::kNegativeSpan, field::kNegativeDelta);
   AddNativeSide(histogram, zero.end(), buckets.end(), field::kPositiveSpan, field::kPositiveDelta);
@@ -103,8 +147,7 @@ void WriteVarint(uint64_t value, Output& out) {
   out << std::string_view(bytes.data(), protozero::add_varint_to_buffer(bytes.data(), value));
 }
 
-// The first byte of a family's Metric field, whose wire type is length-delimited.
-constexpr char kMetricKey = (field::kFamilyMetric << 3) | 2;
+constexpr char kMetricKey = Key(field::kFamilyMetric, protozero::pbf_wire_type::length_delimited);
 
 // A family's length precedes it, so each is encoded twice: to measure it, then to write it.
 class ProtobufEncoder final : public Encoder {
@@ -156,7 +199,6 @@ class ProtobufEncoder final : public Encoder {
     const Number number = section.Read(row, slot);
     if (!number.present()) return {};
     const double value = number.real();
-    static_assert(std::endian::native == std::endian::little);
     std::memcpy(&scalar_[scalar_.size() - sizeof(value)], &value, sizeof(value));
     if (slot.bound.empty()) return scalar_;
     scratch_.clear();
@@ -166,24 +208,24 @@ class ProtobufEncoder final : public Encoder {
   }
 
   std::string_view EncodeCompound(const Section& section, const store::Detail& detail) {
-    scratch_.clear();
-    {
-      pbf_writer metric(scratch_);
-      pbf_writer value(metric, value_field_);
-      value.add_uint64(field::kCount, detail.count);
-      value.add_double(field::kSum, detail.sum.value_or(0));
-      if (section.column->type == store::Column::Type::kHistogram) {
-        AddClassicBuckets(value, section.family->info->bounds, detail);
-        if (section.native()) AddNativeBuckets(value, detail.buckets);
-      } else if (detail.recent) {
-        AddQuantiles(value, *detail.recent);
-      }
+    compound_.clear();
+    pbf_writer totals(compound_);
+    totals.add_uint64(field::kCount, detail.count);
+    totals.add_double(field::kSum, detail.sum.value_or(0));
+    if (section.column->type == store::Column::Type::kHistogram) {
+      AddClassicBuckets(compound_, section.family->info->bounds, detail);
+      if (section.native()) AddNativeBuckets(compound_, detail.buckets);
+    } else if (detail.recent) {
+      AddQuantiles(compound_, *detail.recent);
     }
+    scratch_.clear();
+    pbf_writer(scratch_).add_message(value_field_, compound_);
     return scratch_;
   }
 
   uint32_t value_field_ = 0;
   std::string scalar_;  // the section's value field, which ends in the double to overwrite
+  std::string compound_;
   std::string scratch_;
 };
 

@@ -87,6 +87,7 @@ Number Section::ReadDetail(const store::Row& row, const Slot& slot) const {
 Sections::Sections(const store::Snapshot& snapshot, Format format, Selection selection)
     : snapshot_(snapshot), format_(format), selection_(std::move(selection)) {
   if (format != Format::kOpenMetrics) return;
+  claimed_.reserve(snapshot.families.size());
   for (const store::FamilySnapshot& family : snapshot.families) {
     for (const store::Column& column : family.info->columns) {
       claimed_.insert(NameHash(column.name));

@@ -1,10 +1,10 @@
 // How columns become the families of a format.
 #pragma once
 
+#include <boost/unordered/unordered_flat_set.hpp>
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <unordered_set>
 #include <vector>
 
 #include "expose/exposition.h"
@@ -72,7 +72,7 @@ class Sections {
   size_t column_ = 0;
   std::vector<Section> planned_;
   size_t next_ = 0;
-  std::unordered_set<size_t> claimed_;  // hashes of names; a collision costs only a type
+  boost::unordered_flat_set<size_t> claimed_;  // hashes of names; a collision costs only a type
 };
 
 // A `le` or `quantile` as Prometheus spells those that it reads from protobuf: 1.0, 0.25, 1e+06.
