@@ -6,7 +6,6 @@
 #include <filesystem>
 #include <fstream>
 #include <functional>
-#include <optional>
 #include <set>
 #include <stdexcept>
 #include <utility>
@@ -152,7 +151,7 @@ WebConfig ReadWebConfig(const std::filesystem::path& path) {
   if (documents.size() > 1) Reject(documents[1], "expected one YAML document");
   const auto read_tls = [&](const Node& node) {
     const TlsSettings tls = ReadTls(node, path.parent_path());
-    if (tls != TlsSettings{}) config.tls = std::make_shared<TlsContext>(tls.Reread());
+    if (node.size() > 0) config.tls = std::make_shared<TlsContext>(tls.Reread());
   };
   ReadKeys(documents[0],
            {{"tls_server_config", read_tls},
