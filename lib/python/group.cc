@@ -173,6 +173,8 @@ PyObject* CloseRoot(GroupObject& self) {
   Py_RETURN_NONE;
 }
 
+PyObject* ReduceGroup(GroupObject& self) { return Reduce(*self.node, nullptr); }
+
 }  // namespace
 
 void AddGroupClass(PyObject* module) {
@@ -203,6 +205,7 @@ void AddGroupClass(PyObject* module) {
       PlainMethod<Self, ListChanges>("_changes", nullptr),
       PlainMethod<Self, CallGauges>("_call_gauges", nullptr),
       PlainMethod<Self, CloseRoot>("_close", nullptr),
+      PlainMethod<Self, ReduceGroup>("__reduce__", nullptr),
       PyMethodDef{}};
   group_type = AddClass(module, {"udfmetrics.MetricGroup",
                                  "PyFlink's MetricGroup. Asking twice for a name gives the same "

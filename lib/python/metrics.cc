@@ -121,6 +121,8 @@ PyObject* ReadTotals(MetricObject& self) {
   return NewTotals(self.node->kind, Registry::Get().Read(*self.node));
 }
 
+PyObject* ReduceMetric(MetricObject& self) { return Reduce(*self.node->group, self.node); }
+
 PyObject* KindOf(const client::MetricNode& node) { return NewText(Name(node.kind)); }
 PyObject* NameOf(const client::MetricNode& node) { return NewText(node.name); }
 PyObject* SpanOf(const client::MetricNode& node) { return PyLong_FromLong(node.options.span); }
@@ -152,7 +154,9 @@ void AddMetricClasses(PyObject* module) {
   static std::array properties = {Property<KindOf>("_kind"), Property<NameOf>("_name"),
                                   Property<PathOf>("_path"), Property<SpanOf>("_span"),
                                   PyGetSetDef{}};
-  static std::array metric = {PlainMethod<Self, ReadTotals>("_totals", nullptr), PyMethodDef{}};
+  static std::array metric = {PlainMethod<Self, ReadTotals>("_totals", nullptr),
+                              PlainMethod<Self, ReduceMetric>("__reduce__", nullptr),
+                              PyMethodDef{}};
   static std::array counter = {
       Method<Self, Inc>("inc", "inc($self, n=1)\n--\n\nAdds n to the count."),
       Method<Self, Dec>("dec", "dec($self, n=1)\n--\n\nTakes n from the count."), get_count,

@@ -77,7 +77,9 @@ PyObject* CreateModule() {
       Method<PyObject, SharedGroup>("_shared_group", nullptr),
       Method<PyObject, RootGroup>("_root_group", nullptr),
       Method<PyObject, SetNote>("_set_note", nullptr),
-      Method<PyObject, SetRequestHandler>("_set_request_handler", nullptr), PyMethodDef{}};
+      Method<PyObject, Restore>("_restore", nullptr),
+      Method<PyObject, SetRequestHandler>("_set_request_handler", nullptr),
+      PyMethodDef{}};
   static PyModuleDef definition{PyModuleDef_HEAD_INIT, "udfmetrics._native",
                                 "The extension over the C++ client.", -1, functions.data()};
   const Ref module(PyModule_Create(&definition));

@@ -34,4 +34,8 @@ void AddGroupClass(PyObject* module);
 // A new reference.
 PyObject* NewGroupReference(client::GroupNode& node);
 
+// What `__reduce__` returns for a group, or for a metric in it, and the function that undoes it.
+PyObject* Reduce(const client::GroupNode& group, const client::MetricNode* metric);
+PyObject* Restore(PyObject& module, Call call);
+
 }  // namespace udfmetrics::python
