@@ -1,0 +1,126 @@
+#include "client/cell_file.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include <fstream>
+
+#include "unit/client/support.h"
+#include "wire/rendezvous.h"
+
+namespace udfmetrics::client {
+namespace {
+
+std::string PathOf(const Scratch& scratch, uint64_t worker) {
+  return wire::CellDirectory(scratch.socket()) + '/' + wire::CellFileName(worker);
+}
+
+bool IsLocked(const std::string& path) {
+  Descriptor file;
+  file.Reset(open(path.c_str(), O_RDONLY));
+  struct flock probe{.l_type = F_RDLCK};
+  REQUIRE(fcntl(file.get(), F_OFD_GETLK, &probe) == 0);
+  return probe.l_type == F_WRLCK;
+}
+
+std::string Scanned(std::span<char> frames) {
+  std::string out;
+  wire::CellScanner().Scan(frames, out);
+  return out;
+}
+
+// Reads a file as the daemon does.
+std::string ScannedFile(const std::string& path) {
+  std::vector<wire::CellFileHeader> blocks(std::filesystem::file_size(path) / 64);
+  const std::span bytes(reinterpret_cast<char*>(blocks.data()), blocks.size() * 64);
+  std::ifstream(path).read(bytes.data(), std::ssize(bytes));
+  REQUIRE(blocks.front().tag == wire::CellFileHeader::kTag);
+  REQUIRE(blocks.front().length <= bytes.size());
+  return Scanned(bytes.first(blocks.front().length).subspan(64));
+}
+
+// Names of every length give the cells every alignment.
+void AddCounters(CellFile& file, uint32_t count) {
+  for (uint32_t id = 1; id <= count; ++id) {
+    file.Append(wire::Metric{.id = id, .name = std::string(id % 37, 'n')});
+    file.AppendCell<CounterCell>(id)->cell.Add(id);
+  }
+}
+
+TEST_CASE("a cell file holds each update at once, and is locked while its worker lives") {
+  const Scratch scratch;
+  const std::string path = PathOf(scratch, 7);
+  {
+    const mode_t before = umask(077);
+    CellFile file(scratch.socket(), {.worker = 7});
+    umask(before);
+    AddCounters(file, 20'000);
+    CHECK(file.backed());
+    CHECK(IsLocked(path));
+    struct stat status{};
+    REQUIRE(stat(path.c_str(), &status) == 0);
+    CHECK((status.st_mode & 0777) == 0640);
+    CHECK(status.st_blocks * 512 >= status.st_size);
+
+    const auto totals = All<wire::Total>(ScannedFile(path));
+    CHECK(totals.size() == 20'000);
+    CHECK(std::ranges::all_of(totals, [](const auto& total) { return total.up == total.id; }));
+  }
+  CHECK_FALSE(IsLocked(path));
+}
+
+TEST_CASE("without a usable directory the cells are private") {
+  const Scratch scratch;
+  const std::string directory = wire::CellDirectory(scratch.socket());
+  std::string problem = "4,096 cell files or 1 GiB";
+  SECTION("a file is in its place") {
+    std::ofstream{directory} << "taken";
+    problem = "Not a directory";
+  }
+  SECTION("it holds too many files") {
+    std::filesystem::create_directory(directory);
+    for (uint64_t i = 0; i < kMaxDirectoryFiles; ++i) std::ofstream{PathOf(scratch, 100 + i)};
+  }
+  SECTION("it holds too many bytes") {
+    std::filesystem::create_directory(directory);
+    std::ofstream{PathOf(scratch, 100)} << "sparse";
+    std::filesystem::resize_file(PathOf(scratch, 100), kMaxDirectoryBytes);
+  }
+  CellFile file(scratch.socket(), {.worker = 7});
+  AddCounters(file, 3);
+  CHECK_FALSE(file.backed());
+  CHECK(file.problem().find(problem) != std::string::npos);
+  CHECK_FALSE(std::filesystem::exists(PathOf(scratch, 7)));
+  CHECK(All<wire::Total>(Scanned(file.Frames())).size() == 3);
+}
+
+TEST_CASE("a file that cannot grow stays valid, and the log goes on in private memory") {
+  const Scratch scratch;
+  CellFile file(scratch.socket(), {.worker = 7});
+  rlimit before{};
+  getrlimit(RLIMIT_FSIZE, &before);
+  const rlimit tight{100'000, before.rlim_max};
+  setrlimit(RLIMIT_FSIZE, &tight);
+  AddCounters(file, 5000);
+  setrlimit(RLIMIT_FSIZE, &before);
+
+  CHECK_FALSE(file.backed());
+  CHECK(All<wire::Total>(Scanned(file.Frames())).size() == 5000);
+  const size_t in_file = All<wire::Total>(ScannedFile(PathOf(scratch, 7))).size();
+  CHECK((in_file > 500 && in_file < 1000));
+}
+
+TEST_CASE("a full log refuses more") {
+  CellFile file("", {.worker = 7});
+  const wire::Note large{"key", std::string(wire::kMaxPayload - 100, 'x')};
+  while (file.Append(large)) {
+  }
+  while (file.AppendCell<PageCell>(1, 0, 0.0) != nullptr) {
+  }
+  CHECK(file.nearly_full());
+  CHECK(file.Frames().size() == Approx(wire::kMaxCellFile).margin(400).epsilon(0));
+}
+
+}  // namespace
+}  // namespace udfmetrics::client

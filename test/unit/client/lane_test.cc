@@ -1,0 +1,33 @@
+#include "client/lane.h"
+
+#include <memory>
+
+#include "unit/catch.h"
+
+namespace udfmetrics::client {
+namespace {
+
+TEST_CASE("a value belongs to the first bound that is not below it") {
+  std::vector<double> bounds;
+  for (int size = 0; size < 40; bounds.push_back(size++)) {
+    for (int half = -2; half <= 2 * size; ++half) {
+      const double value = half / 2.0;
+      REQUIRE(BucketOf(bounds, value) == std::ranges::lower_bound(bounds, value) - bounds.begin());
+    }
+  }
+}
+
+TEST_CASE("a page table finds pages of either sign, also where they collide") {
+  std::vector<std::unique_ptr<PageTable::Frame>> frames;
+  PageTable table;
+  for (int32_t page = -2048; page <= 2048; page += 64) {
+    CHECK(table.Find(page) == nullptr);
+    table.Insert(
+        frames.emplace_back(new PageTable::Frame{.page = page, .cell = PageCell(0)}).get());
+  }
+  for (const auto& frame : frames) CHECK(table.Find(frame->page) == &frame->cell);
+  CHECK(table.Find(1) == nullptr);
+}
+
+}  // namespace
+}  // namespace udfmetrics::client

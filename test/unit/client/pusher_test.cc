@@ -1,0 +1,122 @@
+#include "client/pusher.h"
+
+#include "unit/client/support.h"
+#include "wire/rendezvous.h"
+
+namespace udfmetrics::client {
+namespace {
+
+struct Pushing {
+  ~Pushing() { pusher->Finish(); }
+
+  void Start(const std::string& cells_beside) {
+    file = &Keep<CellFile>(cells_beside, hello);
+    file->Append(wire::Metric{.id = 1, .name = "rows"});
+    rows = &file->AppendCell<CounterCell>(1)->cell;
+    rows->Add(5);
+    std::mutex& fork_lock = Keep<std::mutex>();
+    const std::lock_guard lock(fork_lock);
+    pusher = &Keep<Pusher>(scratch.socket(), hello,
+                           Pusher::Sources{file, &callbacks, &diagnostics, &fork_lock});
+  }
+
+  Scratch scratch;
+  wire::Hello hello{.worker = 9, .client = "test"};
+  Diagnostics& diagnostics = Keep<Diagnostics>();
+  Callbacks& callbacks =
+      Keep<Callbacks>(diagnostics, +[](const std::function<void()>& batch) { batch(); });
+  CellFile* file = nullptr;
+  CounterCell* rows = nullptr;
+  Pusher* pusher = nullptr;
+};
+
+struct Connected : Pushing {
+  Connected() {
+    Start(scratch.socket());
+    daemon.Accept();
+    first = daemon.Push();
+  }
+
+  Listener daemon{scratch.socket()};
+  std::string first;
+};
+
+TEST_CASE_METHOD(Connected, "each connection starts with Hello and repeats everything") {
+  CHECK(first[0] == static_cast<char>(wire::Type::kHello));
+  CHECK(Only<wire::Hello>(first).flags == wire::Hello::kHasCellFile);
+  CHECK(Only<wire::Total>(first).up == 5);
+  CHECK(All<wire::Period>(first).empty());
+
+  diagnostics.SetNote("hook", "on");
+  CHECK(Only<wire::Note>(daemon.Collect()).text == "on");
+  daemon.HangUp();
+  daemon.Accept();
+  const std::string again = daemon.Push();
+  CHECK(Only<wire::Hello>(again).worker == 9);
+  CHECK(Only<wire::Metric>(again).name == "rows");
+  CHECK(Only<wire::Total>(again).up == 5);
+  CHECK(Only<wire::Note>(again).text == "on");
+}
+
+TEST_CASE_METHOD(Connected, "an idle worker is silent, and a change is pushed unasked") {
+  CHECK_FALSE(daemon.IsSpokenTo(1200));
+  rows->Add(1);
+  const std::string push = daemon.Push();
+  CHECK(push[0] == static_cast<char>(wire::Type::kPeriod));
+  CHECK(Only<wire::Period>(push).millis == Approx(1400).margin(500));  // since the idle look
+  CHECK(Only<wire::Total>(push).up == 6);
+}
+
+TEST_CASE_METHOD(Connected, "a request is answered, in pieces if the answer is long") {
+  daemon.Send(wire::Request{1, "stack"});
+  const auto empty = Only<wire::Reply>(daemon.Until(wire::Type::kReply));
+  CHECK((empty.request == 1 && empty.last && empty.text.empty()));
+
+  std::promise<void> go;
+  diagnostics.SetHandler([ready = go.get_future().share()](const std::string& text) {
+    ready.wait();
+    return text + std::string(3'000'000, 'x');
+  });
+  daemon.Send(wire::Request{2, "stack"});
+  daemon.Collect();  // which the waiting handler does not hold up
+  go.set_value();
+  std::string answer;
+  for (wire::Reply reply{.last = false}; !reply.last; answer += reply.text) {
+    reply = Only<wire::Reply>(daemon.Until(wire::Type::kReply));
+  }
+  CHECK(answer.size() == 3'000'005);
+  CHECK(answer.starts_with("stackx"));
+}
+
+TEST_CASE_METHOD(Connected, "a daemon that does not read is waited for, but not at exit") {
+  for (uint32_t id = 2; id < 2000; ++id) {
+    file->Append(wire::Metric{.id = id, .help = std::string(4000, 'h')});
+  }
+  daemon.Send(wire::Collect{1});
+  CHECK_FALSE(daemon.IsKnockedAt(1200));
+  rows->Add(1);
+  pusher->Finish();
+  const std::string rest = daemon.Until(wire::Type::kBye);
+  CHECK(All<wire::Metric>(rest).size() == 1998);
+  CHECK(Only<wire::Total>(rest).up == 6);
+}
+
+TEST_CASE_METHOD(Connected, "a deleted cell file is not claimed at the next connection") {
+  std::filesystem::remove_all(wire::CellDirectory(scratch.socket()));
+  daemon.HangUp();
+  daemon.Accept();
+  CHECK(Only<wire::Hello>(daemon.Push()).flags == 0);
+}
+
+TEST_CASE_METHOD(Pushing, "a worker on private memory says so to a daemon that comes late") {
+  Start("/dev/null/s");
+  Listener daemon(scratch.socket());
+  daemon.Accept();
+  const std::string first = daemon.Push();
+  CHECK(Only<wire::Hello>(first).flags == 0);
+  CHECK(Only<wire::Refused>(first).reason == Refusal::kNoCellFile);
+  CHECK(Only<wire::Total>(first).up == 5);
+}
+
+}  // namespace
+}  // namespace udfmetrics::client

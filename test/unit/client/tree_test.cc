@@ -1,0 +1,96 @@
+#include "client/tree.h"
+
+#include <cmath>
+#include <set>
+
+#include "unit/client/support.h"
+
+namespace udfmetrics::client {
+namespace {
+
+struct SmallTree {
+  MetricNode& CounterIn(GroupNode& group, const std::string& name) {
+    return tree.Metric(group, Kind::kCounter, name, {});
+  }
+  std::string Refusals() {
+    std::string frames;
+    diagnostics.Drain(false, frames);
+    return frames;
+  }
+
+  Diagnostics diagnostics;
+  Tree tree{100, diagnostics};
+  RootNode& root = tree.Root({.variables = {{"b", "2"}, {"a", "1"}}});
+};
+
+TEST_CASE_METHOD(SmallTree, "one name gives one node") {
+  CHECK(&tree.Root({.variables = {{"a", "1"}, {"b", "2"}}}) == &root);
+  CHECK(&tree.Root({.variables = {{"a", "1"}, {"b", "2"}}, .shared = false}) != &root);
+  CHECK(&tree.Group(root, "k", "v") == &tree.Group(root, "k", "v"));
+  CHECK(&tree.Group(root, "k", "") != &tree.Group(root, "k", std::nullopt));
+  CHECK(&CounterIn(root, "n") == &CounterIn(root, "n"));
+  CHECK(&CounterIn(root, "n") != &tree.Metric(root, Kind::kGauge, "n", {}));
+  CHECK(Refusals().empty());
+}
+
+TEST_CASE_METHOD(SmallTree, "past the limit, label values overflow and names stay") {
+  std::set<MetricNode*> metrics;
+  for (int i = 0; i < 10'000; ++i) {
+    GroupNode& user = tree.Group(root, "user", std::to_string(i));
+    MetricNode& metric = CounterIn(tree.Group(user, "io", std::nullopt), "reads");
+    metrics.insert(&metric);
+    const GroupNode& labelled = *metric.group->parent;
+    if (metric.name != "reads" || metric.group->name != "io" || labelled.name != "user" ||
+        labelled.value != (i < 33 ? std::to_string(i) : std::string(kOverflow))) {
+      FAIL("wrong place for user " << i);
+    }
+  }
+  CHECK(metrics.size() == 34);
+  CHECK(All<wire::Refused>(Refusals()).front().reason == Refusal::kClientLimit);
+
+  const MetricNode& late = CounterIn(tree.Group(root, "user", "0"), "late");
+  CHECK(late.name == "late");
+  CHECK(late.group->value == kOverflow);
+}
+
+TEST_CASE_METHOD(SmallTree, "endless names, scopes and nesting are bounded too") {
+  std::set<MetricNode*> metrics;
+  GroupNode* nested = &root;
+  for (int i = 0; i < 10'000; ++i) {
+    const std::string name = std::to_string(i);
+    nested = &tree.Group(*nested, "deeper", std::nullopt);
+    metrics.insert({&CounterIn(root, name), &CounterIn(tree.Group(root, name, name), "n"),
+                    &CounterIn(tree.Root({.variables = {{name, name}}}), "n"),
+                    &CounterIn(*nested, "n")});
+  }
+  CHECK(metrics.size() < 170);
+  CHECK(CounterIn(root, "one more").group->name == kOverflow);
+  CHECK(All<wire::Refused>(Refusals()).size() <= 32);
+}
+
+TEST_CASE_METHOD(SmallTree, "long text is shortened, stays distinct and fits a frame") {
+  const std::string text(10'000, 'x');
+  const GroupNode& group = tree.Group(root, text, text + "1");
+  CHECK(group.name.size() == kMaxName);
+  CHECK(group.value.value_or("").size() == kMaxText);
+  CHECK(&group == &tree.Group(root, text, text + "1"));
+  CHECK(&group != &tree.Group(root, text, text + "2"));
+
+  const RootNode& wide = tree.Root({.variables = Variables(1000, {text, text})});
+  std::string frame;
+  wire::Append(frame, wire::Group{.variables = wide.options.variables});
+  CHECK(frame.size() < wire::kMaxPayload);
+}
+
+TEST_CASE_METHOD(SmallTree, "a histogram's bounds are put in order") {
+  const auto bounds = [&](const char* name, std::vector<double> given) {
+    return tree.Metric(root, Kind::kHistogram, name, {.bounds = std::move(given)}).options.bounds;
+  };
+  CHECK(bounds("a", {5, -1, 5, INFINITY}) == std::vector<double>{-1, 5});
+  CHECK(Refusals().empty());
+  CHECK(bounds("b", {1, NAN}) == std::vector<double>{1});
+  CHECK(Only<wire::Refused>(Refusals()).metric == "b");
+}
+
+}  // namespace
+}  // namespace udfmetrics::client
