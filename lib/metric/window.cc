@@ -1,0 +1,120 @@
+#include "metric/window.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace udfmetrics {
+namespace {
+
+constexpr Time kSteps = 5;
+
+Time StepLength(Time length) { return std::max<Time>(length / kSteps, 1); }
+
+// A worker's extreme can be older or newer than its counts, or lost with a daemon. It is used only
+// if it lies in the outermost bucket.
+double Extreme(double claimed, int32_t key, bool integers) {
+  return IsObservable(claimed) && KeyOf(claimed) == key ? claimed : Representative(key, integers);
+}
+
+}  // namespace
+
+void Window::Moments::Add(const Moments& other) {
+  if (count > 0 && other.count > 0) {  // Chan's formula for the variance of a union
+    const double gap = (other.sum / other.count) - (sum / count);
+    deviations += gap * gap * (count * other.count / (count + other.count));
+  }
+  count += other.count;
+  sum += other.sum;
+  deviations += other.deviations;
+  min = std::min(min, other.min);
+  max = std::max(max, other.max);
+  fractions = fractions || other.fractions;
+}
+
+Window::Step& Window::StepAt(Time start) {
+  const auto found = std::ranges::find(steps_, start, &Step::start);
+  return found != steps_.end() ? *found : steps_.emplace_back(Step{.start = start});
+}
+
+void Window::Add(const Page& fresh, Time length, Time now) {
+  const auto count = static_cast<double>(fresh.Count());
+  if (count == 0) return;
+  size_t lowest = 0;
+  size_t highest = kPageSlots - 1;
+  while (fresh.counts[lowest] == 0) ++lowest;
+  while (fresh.counts[highest] == 0) --highest;
+  const bool integers = fresh.fractions == 0;
+  const double offset = (fresh.sum / count) - fresh.origin;
+
+  const Time start = now - (now % StepLength(length));
+  if (steps_.empty() || steps_.back().start != start) Slide(length, now);
+  Step& step = StepAt(start);
+  step.buckets.Add(fresh.index, fresh.counts);
+  step.moments.Add({.count = count,
+                    .sum = fresh.sum,
+                    .deviations = fresh.squares - (count * offset * offset),
+                    .min = Extreme(fresh.min, KeyAt(fresh.index, lowest), integers),
+                    .max = Extreme(fresh.max, KeyAt(fresh.index, highest), integers),
+                    .fractions = !integers});
+}
+
+void Window::Add(const Window& other) {
+  for (const Step& theirs : other.steps_) {
+    Step& mine = StepAt(theirs.start);
+    mine.moments.Add(theirs.moments);
+    for (const auto& [index, counts] : theirs.buckets) mine.buckets.Add(index, counts);
+  }
+}
+
+void Window::Slide(Time length, Time now) {
+  std::erase_if(steps_, [&](const Step& step) {
+    return step.start > now || step.start + StepLength(length) + length <= now;
+  });
+}
+
+Statistics Window::Read(Buckets<double>& shape) const {
+  Moments all;
+  for (const Step& step : steps_) {
+    all.Add(step.moments);
+    for (const auto& [index, counts] : step.buckets) shape.Add(index, counts);
+  }
+  if (all.count == 0) return {};
+  const auto within = [&all](double value) { return std::max(all.min, std::min(all.max, value)); };
+  const bool spread = all.min < all.max && all.count > 1 && all.deviations > 0;
+  Statistics result{.size = static_cast<uint64_t>(std::min(all.count, 0x1p63)),
+                    .min = all.min,
+                    .max = all.max,
+                    .mean = within(all.sum / all.count),
+                    .stddev = spread ? std::sqrt(all.deviations / (all.count - 1)) : 0};
+
+  // By nearest rank: the smallest value that has the share q of all values at or below it.
+  result.quantiles.fill(all.max);
+  size_t next = 0;
+  double seen = 0;
+  shape.ForEachBucket([&](int32_t key, double count) {
+    seen += count;
+    while (next < kQuantiles.size() && seen >= kQuantiles[next] * all.count * (1 - 1e-12)) {
+      result.quantiles[next++] = within(Representative(key, !all.fractions));
+    }
+  });
+  return result;
+}
+
+size_t Window::bytes() const {
+  size_t total = steps_.capacity() * sizeof(Step);
+  for (const Step& step : steps_) total += step.buckets.bytes();
+  return total;
+}
+
+bool Window::IsValid() const {
+  return steps_.size() <= 1024 && std::ranges::all_of(steps_, [](const Step& step) {
+           bool valid =
+               IsPlausible(step.start) && step.moments.count >= 0 && step.buckets.IsValid();
+           if (!valid) return false;
+           step.buckets.ForEachBucket(
+               [&valid](int32_t, float count) { valid = valid && count > 0 && count < 0x1p100; });
+           return valid;
+         });
+}
+
+}  // namespace udfmetrics

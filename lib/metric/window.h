@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "metric/clock.h"
+#include "metric/page.h"
+#include "metric/page_table.h"
+#include "metric/statistics.h"
+
+namespace udfmetrics {
+
+// A distribution's recent observations. It slides in steps of a fifth of its length, so an
+// observation stays for at least that length and at most a fifth more.
+class Window {
+ public:
+  // `fresh` holds only observations that were not added before.
+  void Add(const Page& fresh, Time length, Time now);
+  void Add(const Window& other);
+  // Frees what has slid out.
+  void Slide(Time length, Time now);
+
+  // The statistics of what it holds; `shape` receives the merged buckets.
+  Statistics Read(Buckets<double>& shape) const;
+
+  size_t bytes() const;
+  bool IsValid() const;
+  void Fields(auto&& visit) { visit(steps_); }
+
+ private:
+  struct Moments {
+    void Add(const Moments& other);
+    void Fields(auto&& visit) { visit(count, sum, deviations, min, max, fractions); }
+
+    double count = 0;
+    double sum = 0;
+    double deviations = 0;  // the sum of squared distances from the mean
+    double min = PageCell::kNone;
+    double max = -PageCell::kNone;
+    bool fractions = false;
+  };
+  struct Step {
+    void Fields(auto&& visit) { visit(start, moments, buckets); }
+
+    Time start = 0;
+    Moments moments;
+    Buckets<float> buckets;  // a float cannot overflow, and seven digits are plenty for a rank
+  };
+
+  Step& StepAt(Time start);
+
+  std::vector<Step> steps_;
+};
+
+}  // namespace udfmetrics
