@@ -1,6 +1,9 @@
 #include "store/labels.h"
 
+#include <utf8.h>
+
 #include <algorithm>
+#include <iterator>
 
 #include "metric/text.h"
 #include "wire/codec.h"
@@ -21,15 +24,13 @@ std::string LabelName(std::string_view variable) {
 }
 
 // Unlike Flink this keeps non-ASCII text, where cleaning would make different values equal.
-void CleanValue(std::string& value) {
-  for (char& c : value) {
-    if (static_cast<unsigned char>(c) < 0x80 && !IsWordCharacter(c) && c != ':') c = '_';
-  }
+bool StaysInValue(char c) {
+  return static_cast<unsigned char>(c) >= 0x80 || IsWordCharacter(c) || c == ':';
 }
 
 Variables ToLabels(Variables labels, bool clean_values) {
   for (auto& label : labels) {
-    if (clean_values) CleanValue(label.second);
+    if (clean_values) label.second = CleanValue(std::move(label.second));
     std::string name = LabelName(label.first);
     if (name == label.first) continue;
     const auto has_name = [&name](const auto& other) { return other.first == name; };
@@ -58,6 +59,14 @@ std::string Pack(const Variables& variables) {
 
 Variables Unpack(std::string_view packed) { return wire::Decoder(packed).Read<Variables>(); }
 
+std::string Repair(std::string_view text, size_t limit) {
+  if (utf8::is_valid(text.begin(), text.end())) return Shorten(text, limit);
+  const std::string marked = std::string(text) + '_' + Fingerprint(text);
+  std::string valid;
+  utf8::replace_invalid(marked.begin(), marked.end(), std::back_inserter(valid));
+  return Shorten(valid, limit);
+}
+
 std::string CleanName(std::string_view text, bool keep_colons) {
   std::string name;
   name.reserve(text.size());
@@ -67,6 +76,13 @@ std::string CleanName(std::string_view text, bool keep_colons) {
   }
   return name;
 }
+
+std::string CleanValue(std::string value) {
+  std::ranges::replace_if(value, [](char c) { return !StaysInValue(c); }, '_');
+  return value;
+}
+
+bool IsCleanValue(std::string_view value) { return std::ranges::all_of(value, StaysInValue); }
 
 Labels::Labels(const Variables& variables, bool clean_values)
     : packed_(Pack(variables)), clean_values_(clean_values) {

@@ -12,14 +12,20 @@ namespace udfmetrics::store {
 std::string Pack(const Variables& variables);
 Variables Unpack(std::string_view packed);
 
+// `text` as valid UTF-8 of at most `limit` bytes. Different texts stay different.
+std::string Repair(std::string_view text, size_t limit);
+
 // `text` with every code point outside [a-zA-Z0-9_], and ':' if `keep_colons`, replaced by '_'.
 std::string CleanName(std::string_view text, bool keep_colons = true);
+
+// A label value without its ASCII punctuation, as Flink serves it.
+std::string CleanValue(std::string value);
+bool IsCleanValue(std::string_view value);
 
 // The labels of one scope, cleaned and escaped once for all its series.
 class Labels {
  public:
-  // `variables` are valid UTF-8, with distinct names and no empty value. With `clean_values`,
-  // values lose their ASCII punctuation, as in Flink.
+  // `variables` are valid UTF-8, with distinct names and no empty value.
   Labels(const Variables& variables, bool clean_values);
 
   // Uncleaned, for outputs with rules of their own.

@@ -1,0 +1,204 @@
+#include "store/aggregates.h"
+
+#include <algorithm>
+
+namespace udfmetrics::store {
+namespace {
+
+void MoveReading(Owner owner, Readings& from, Readings& to) {
+  to.Set(owner, from.Get(owner));
+  from.Set(owner, {});
+}
+
+// A histogram's keys number its bounds; a distribution's bounds are edges of its buckets.
+std::vector<uint64_t> Cumulative(const Buckets<uint64_t>& buckets, const FamilyInfo& info) {
+  std::vector<uint64_t> cumulative;
+  cumulative.reserve(info.bounds.size());
+  uint64_t seen = 0;
+  const auto close_below = [&](int32_t key) {
+    for (size_t next = cumulative.size(); next < info.bounds.size(); ++next) {
+      const bool own_bounds = info.kind == Kind::kHistogram;
+      if ((own_bounds ? static_cast<int32_t>(next) : KeyOf(info.bounds[next])) >= key) break;
+      cumulative.push_back(seen);
+    }
+  };
+  buckets.ForEachBucket([&](int32_t key, uint64_t count) {
+    close_below(key);
+    seen += count;
+  });
+  cumulative.resize(info.bounds.size(), seen);
+  return cumulative;
+}
+
+template <typename Count>
+std::vector<Bucket> Listed(const Buckets<Count>& buckets) {
+  std::vector<Bucket> listed;
+  buckets.ForEachBucket([&listed](int32_t key, Count count) {
+    listed.push_back({key, static_cast<uint64_t>(std::min(count, static_cast<Count>(0x1p63)))});
+  });
+  return listed;
+}
+
+Detail& NewDetail(const Readout& out, Row& row) {
+  row.detail = static_cast<uint32_t>(out.details.size());
+  return out.details.emplace_back();
+}
+
+}  // namespace
+
+std::unique_ptr<Aggregate> Aggregate::For(Kind kind) {
+  switch (kind) {
+    case Kind::kMeter:
+      return std::make_unique<Meter>();
+    case Kind::kGauge:
+      return std::make_unique<Gauge>();
+    case Kind::kDistribution:
+    case Kind::kHistogram:
+      return std::make_unique<Observations>();
+    case Kind::kSummary:
+      return std::make_unique<Summary>();
+    default:
+      return std::make_unique<Fractions>();
+  }
+}
+
+void Fractions::Absorb(const Aggregate& other, Time /*now*/) {
+  sum.Add(static_cast<const Fractions&>(other).sum);
+}
+
+void Fractions::Read(const Readout& /*out*/, Row& row) {
+  if (sum.value() != 0) row.value = Number::Real(row.value.real() + sum.value());
+}
+
+void Gauge::Revive() {
+  if (std::exchange(farewell, false)) readings = {};
+}
+
+void Gauge::Leave(Owner owner, Leaving how, bool last) {
+  if (last && how == Leaving::kCleanly) {
+    farewell = true;
+  } else {
+    readings.Set(owner, {});
+  }
+}
+
+void Gauge::HandOver(Owner owner, Aggregate& to) {
+  static_cast<Gauge&>(to).merge = merge;
+  MoveReading(owner, readings, static_cast<Gauge&>(to).readings);
+}
+
+void Gauge::Absorb(const Aggregate& other, Time /*now*/) {
+  const auto& theirs = static_cast<const Gauge&>(other);
+  if (theirs.farewell) return;
+  Revive();
+  readings.Add(theirs.readings);
+}
+
+void Gauge::Read(const Readout& out, Row& row) {
+  row.value = readings.Merged(out.family.merge.value_or(merge));
+}
+
+void Meter::Start(uint32_t span, Time born) {
+  if (span == 0) return;
+  if (!std::exchange(timed, true)) rate = Rate(Time{span} * 1000, born);
+  rate.Backdate(born);
+}
+
+void Meter::Leave(Owner owner, Leaving how, bool last) {
+  polled.Set(owner, {});
+  if (last && how == Leaving::kTaskEnded) {
+    ended = true;
+    timed = false;
+  }
+}
+
+void Meter::HandOver(Owner owner, Aggregate& to) {
+  auto& theirs = static_cast<Meter&>(to);
+  if (timed) theirs.Start(static_cast<uint32_t>(rate.span() / 1000), rate.born());
+  MoveReading(owner, polled, theirs.polled);
+}
+
+void Meter::Absorb(const Aggregate& other, Time now) {
+  const auto& theirs = static_cast<const Meter&>(other);
+  fractions.Absorb(theirs.fractions, now);
+  polled.Add(theirs.polled);
+  ended = ended && theirs.ended;
+  if (!theirs.timed) return;
+  Start(static_cast<uint32_t>(theirs.rate.span() / 1000), theirs.rate.born());
+  rate.Add(theirs.rate, now);
+}
+
+void Meter::Read(const Readout& out, Row& row) {
+  fractions.Read(out, row);
+  row.extra = ended ? Number{} : polled.Merged(Merge::kSum);
+  if (timed && !ended) row.extra = Number::Real(row.extra.real() + rate.PerSecond(out.now));
+}
+
+size_t Observations::Count(const Page& fresh, const Family& family, Time now) {
+  const size_t before = bytes();
+  count += fresh.Count();
+  lifetime.Add(fresh.index, fresh.counts);
+  if (family.kind() == Kind::kDistribution && !ended) window.Add(fresh, family.window, now);
+  return std::max(bytes(), before) - before;
+}
+
+void Observations::Leave(Owner /*owner*/, Leaving how, bool last) {
+  if (last && how == Leaving::kTaskEnded) {
+    ended = true;
+    window = {};
+  }
+}
+
+void Observations::Absorb(const Aggregate& other, Time /*now*/) {
+  const auto& theirs = static_cast<const Observations&>(other);
+  ended = ended && theirs.ended;
+  count += theirs.count;
+  sum.Add(theirs.sum);
+  for (const auto& [index, counts] : theirs.lifetime) lifetime.Add(index, counts);
+  window.Add(theirs.window);
+}
+
+void Observations::Read(const Readout& out, Row& row) {
+  const FamilyInfo& info = *out.family.info;
+  Detail& detail = NewDetail(out, row);
+  detail.count = count;
+  detail.sum = sum.value();
+  if (!info.bounds.empty()) detail.cumulative = Cumulative(lifetime, info);
+  if (info.kind == Kind::kHistogram) return;
+  if (out.buckets == SnapshotOptions::Buckets::kLifetime &&
+      info.columns.front().type == Column::Type::kHistogram) {
+    detail.buckets = Listed(lifetime);
+  }
+  if (ended) return;
+  window.Slide(out.family.window, out.now);
+  Buckets<double> shape;
+  detail.recent = window.Read(shape);
+  if (out.buckets == SnapshotOptions::Buckets::kWindow) detail.buckets = Listed(shape);
+}
+
+void Summary::Set(Owner owner, const Statistics& statistics) {
+  if (shown != owner && shown != Owner{} && recent.size > 0) return;
+  shown = owner;
+  recent = statistics;
+}
+
+void Summary::Leave(Owner owner, Leaving /*how*/, bool /*last*/) {
+  if (shown == owner) shown = {};
+}
+
+void Summary::HandOver(Owner owner, Aggregate& to) {
+  if (shown == owner) static_cast<Summary&>(to).Set(std::exchange(shown, {}), recent);
+}
+
+void Summary::Absorb(const Aggregate& other, Time /*now*/) {
+  const auto& theirs = static_cast<const Summary&>(other);
+  if (theirs.shown != Owner{}) Set(theirs.shown, theirs.recent);
+}
+
+void Summary::Read(const Readout& out, Row& row) {
+  Detail& detail = NewDetail(out, row);
+  detail.count = static_cast<uint64_t>(std::max<int64_t>(row.value.integer(), 0));
+  if (shown != Owner{}) detail.recent = recent;
+}
+
+}  // namespace udfmetrics::store

@@ -1,0 +1,21 @@
+// The saved state on disk:
+//
+//   0          8         12                  size - 8
+//   +----------+---------+-------------------+------------------------------+
+//   | UDFMSTAT | version | Store::Save() ... | XXH3-64 of all that precedes |
+//   +----------+---------+-------------------+------------------------------+
+#pragma once
+
+#include <string>
+
+#include "store/store.h"
+
+namespace udfmetrics::store {
+
+// Loads `path` if it exists. A damaged or newer file is set aside, reported and not used at all.
+void RestoreState(Store& store, const std::string& path, Refusals& refusals);
+
+// Replaces `path` in one step. Returns false, having reported why, if it cannot.
+bool SaveState(Store& store, const std::string& path, Refusals& refusals);
+
+}  // namespace udfmetrics::store
