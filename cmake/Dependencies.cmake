@@ -1,4 +1,4 @@
-# The daemon's libraries. scripts/setup.sh installs them on Debian and Ubuntu.
+# The daemon's libraries. scripts/build-packages.txt names their Debian packages.
 find_package(Boost 1.81 CONFIG REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED)

@@ -1,0 +1,1 @@
+udfmetrics_library(daemon udfmetrics::ingest udfmetrics::http)

@@ -1,0 +1,55 @@
+#include "daemon/log.h"
+
+#include <spdlog/pattern_formatter.h>
+#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/spdlog.h>
+
+#include <iterator>
+#include <mutex>
+
+#include "store/labels.h"
+
+namespace udfmetrics::daemon {
+namespace {
+
+// The message, with users' text unable to begin a line, steer a terminal or end a JSON string.
+class EscapedMessage final : public spdlog::custom_flag_formatter {
+ public:
+  explicit EscapedMessage(bool json) : json_(json) {}
+
+  void format(const spdlog::details::log_msg& message, const std::tm& /*time*/,
+              spdlog::memory_buf_t& out) override {
+    for (const char c :
+         store::Repair({message.payload.data(), message.payload.size()}, std::string::npos)) {
+      if (c == '\n') {
+        out.append(std::string_view("\\n"));
+      } else if (static_cast<unsigned char>(c) < 0x20 || c == 0x7f) {
+        fmt::format_to(std::back_inserter(out), "\\u{:04x}", static_cast<int>(c));
+      } else {
+        if (json_ && (c == '"' || c == '\\')) out.push_back('\\');
+        out.push_back(c);
+      }
+    }
+  }
+  std::unique_ptr<custom_flag_formatter> clone() const override {
+    return std::make_unique<EscapedMessage>(json_);
+  }
+
+ private:
+  bool json_;
+};
+
+}  // namespace
+
+void ConfigureLog(const config::Settings& settings) {
+  static std::once_flag once;
+  std::call_once(once, [] { spdlog::set_default_logger(spdlog::stderr_logger_mt("udfmetrics")); });
+  auto formatter = std::make_unique<spdlog::pattern_formatter>(spdlog::pattern_time_type::utc);
+  formatter->add_flag<EscapedMessage>('*', settings.log_json)
+      .set_pattern(settings.log_json ? R"({"time":"%Y-%m-%dT%T.%eZ","level":"%l","message":"%*"})"
+                                     : "%Y-%m-%dT%T.%eZ %-7l %*");
+  spdlog::set_formatter(std::move(formatter));
+  spdlog::set_level(spdlog::level::from_str(settings.log_level));
+}
+
+}  // namespace udfmetrics::daemon

@@ -1,0 +1,116 @@
+#include "daemon/own_metrics.h"
+
+#include <prometheus/counter.h>
+#include <prometheus/gauge.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <ctime>
+#include <filesystem>
+#include <fstream>
+#include <map>
+
+namespace udfmetrics::daemon {
+namespace {
+
+// Names that end in _total are counters.
+const std::map<std::string, std::string> kOwnHelp = {
+    {"build_info", "Always 1, with the daemon's release as a label."},
+    {"config_last_reload_successful", "0 if the last reload was refused, and 1 otherwise."},
+    {"last_scrape_duration_seconds", "How long the previous scrape took."},
+    {"process_cpu_seconds_total", "CPU time that the daemon has used."},
+    {"process_max_fds", "The daemon's limit of file descriptors."},
+    {"process_open_fds", "File descriptors that the daemon has open."},
+    {"process_resident_memory_bytes", "The daemon's resident memory."},
+    {"process_start_time_seconds", "When the daemon started, as Unix time."},
+    {"records_total", "Frames received from workers."},
+    {"refused_total", "Inputs that were refused or repaired; the log names them and the cure."},
+    {"scrape_duration_seconds_total", "Time spent on scrapes, waiting for workers included."},
+    {"scrapes_total", "Scrapes that were answered in full."},
+    {"series", "Series in the store; a meter or distribution is one."},
+    {"series_limit", "The value of udfmetrics.limits.series."},
+    {"worker_exits_total", "Workers that have ended, cleanly or not."},
+    {"workers", "Workers that are alive."},
+    {"workers_silent", "Workers that scrapes no longer wait for."},
+};
+
+double Seconds(auto duration) { return std::chrono::duration<double>(duration).count(); }
+
+double ResidentBytes() {
+  double pages = 0;
+  std::ifstream("/proc/self/statm") >> pages >> pages;
+  return pages * static_cast<double>(sysconf(_SC_PAGESIZE));
+}
+
+double OpenDescriptors() {
+  std::error_code ignored;
+  return static_cast<double>(
+      std::distance(std::filesystem::directory_iterator("/proc/self/fd", ignored), {}));
+}
+
+}  // namespace
+
+OwnMetrics::OwnMetrics() : started_(Seconds(std::chrono::system_clock::now().time_since_epoch())) {}
+
+std::vector<std::string> OwnMetrics::Names() {
+  std::vector<std::string> names;
+  names.reserve(kOwnHelp.size());
+  for (const auto& entry : kOwnHelp) names.push_back("udfmetrics_" + entry.first);
+  return names;
+}
+
+void OwnMetrics::Scraped(const http::ScrapeReport& report) {
+  ++scrapes_;
+  scrape_seconds_ += last_scrape_seconds_ = Seconds(report.duration);
+}
+
+void OwnMetrics::Reloaded(bool succeeded) { reloaded_ = succeeded; }
+
+std::vector<prometheus::MetricFamily> OwnMetrics::Collect(const store::Store& store,
+                                                          const ingest::Workers& workers,
+                                                          const store::Refusals& refusals) {
+  // The registry gives the same family and metric again for the same name and labels.
+  const auto set = [this](const std::string& name, auto number,
+                          const prometheus::Labels& labels = {}) {
+    const auto value = static_cast<double>(number);
+    const auto metric = [&](auto builder) -> auto& {
+      return builder.Name("udfmetrics_" + name)
+          .Help(kOwnHelp.at(name))
+          .Register(registry_)
+          .Add(labels);
+    };
+    if (name.ends_with("_total")) {
+      prometheus::Counter& counter = metric(prometheus::BuildCounter());
+      counter.Increment(value - counter.Value());
+    } else {
+      metric(prometheus::BuildGauge()).Set(value);
+    }
+  };
+  rlimit descriptors{};
+  getrlimit(RLIMIT_NOFILE, &descriptors);
+
+  set("build_info", 1, {{"version", UDFMETRICS_VERSION}});
+  set("config_last_reload_successful", reloaded_);
+  set("last_scrape_duration_seconds", last_scrape_seconds_);
+  set("process_cpu_seconds_total", static_cast<double>(std::clock()) / CLOCKS_PER_SEC);
+  set("process_max_fds", descriptors.rlim_cur);
+  set("process_open_fds", OpenDescriptors());
+  set("process_resident_memory_bytes", ResidentBytes());
+  set("process_start_time_seconds", started_);
+  set("records_total", workers.counts().records);
+  for (size_t reason = 0; reason < kRefusalNames.size(); ++reason) {
+    set("refused_total", refusals.count(static_cast<Refusal>(reason)),
+        {{"reason", std::string(kRefusalNames[reason])}});
+  }
+  set("scrape_duration_seconds_total", scrape_seconds_);
+  set("scrapes_total", scrapes_);
+  set("series", store.size());
+  set("series_limit", store.settings().limits.series);
+  set("worker_exits_total", workers.counts().clean_exits, {{"exit", "clean"}});
+  set("worker_exits_total", workers.counts().unclean_exits, {{"exit", "unclean"}});
+  set("workers", workers.live());
+  set("workers_silent", workers.silent());
+  return registry_.Collect();
+}
+
+}  // namespace udfmetrics::daemon

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+
+#include "ingest/workers.h"
+#include "store/store.h"
+
+namespace udfmetrics::daemon {
+
+// Decides when the state is saved.
+class Saver {
+ public:
+  Saver(store::Store& store, ingest::Workers& workers, store::Refusals& refusals);
+
+  static std::string PathFor(const config::Settings& settings) {
+    return settings.socket + ".state";
+  }
+
+  // Before a snapshot is taken, so that nothing served can be forgotten.
+  void SaveIfNeeded();
+  // About once a second: frees finished workers' files, and keeps the saved state recent.
+  void SaveIfDue();
+  void Save();
+
+ private:
+  store::Store& store_;
+  ingest::Workers& workers_;
+  store::Refusals& refusals_;
+  Time saved_at_;
+  Time cost_ = 0;
+  uint64_t saved_changes_ = 0;
+};
+
+}  // namespace udfmetrics::daemon

@@ -1,0 +1,247 @@
+// The daemon's assembly. The store and all that writes to it share one thread.
+#include "daemon/serve.h"
+
+#include <malloc.h>
+#include <spdlog/spdlog.h>
+#include <sys/resource.h>
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/signal_set.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <csignal>
+#include <optional>
+
+#include "daemon/log.h"
+#include "daemon/own_metrics.h"
+#include "daemon/saver.h"
+#include "expose/own_metrics.h"
+#include "http/server.h"
+#include "ingest/listener.h"
+#include "store/state_file.h"
+#include "wire/rendezvous.h"
+
+namespace udfmetrics::daemon {
+namespace {
+
+namespace asio = boost::asio;
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+// A reload leaves the addresses as they are. Returns true if `next` had others.
+bool KeepAddresses(const config::Settings& running, config::Settings& next) {
+  const auto keep = [](const auto& old, auto& wanted) { return std::exchange(wanted, old) != old; };
+  const std::array changed = {keep(running.socket, next.socket),
+                              keep(running.socket_mode, next.socket_mode),
+                              keep(running.prometheus.host, next.prometheus.host),
+                              keep(running.prometheus.ports, next.prometheus.ports)};
+  return std::ranges::any_of(changed, std::identity{});
+}
+
+class Daemon {
+ public:
+  Daemon(config::Sources sources, config::Loaded loaded)
+      : sources_(std::move(sources)),
+        loaded_(std::move(loaded)),
+        store_(loaded_.settings, refusals_, OwnMetrics::Names()),
+        listener_(io_, store_, refusals_),
+        workers_(Restored(), refusals_, wire::CellDirectory(settings().socket),
+                 std::bind_front(&Daemon::After, this)),
+        saver_(store_, workers_, refusals_),
+        http_(settings(), HttpBackend()) {}
+
+  void Run() {
+    listener_.Start(workers_, std::bind_front(&Daemon::OnControl, this));
+    AwaitSignal();
+    Tick();
+    const std::string& host = settings().prometheus.host;
+    spdlog::info("udfmetrics {} takes workers on {}", UDFMETRICS_VERSION, settings().socket);
+    spdlog::info("serving metrics on {}://{}:{}/metrics", http_.scheme(),
+                 host.find(':') == std::string::npos ? host : '[' + host + ']', http_.port());
+    io_.run();
+    saver_.Save();
+  }
+
+ private:
+  const config::Settings& settings() const { return store_.settings(); }
+
+  // Only the daemon that holds the socket may touch the saved state.
+  store::Store& Restored() {
+    store::RestoreState(store_, Saver::PathFor(settings()), refusals_);
+    malloc_trim(0);
+    return store_;
+  }
+
+  void After(std::chrono::milliseconds delay, std::function<void()> task) {
+    if (delay == 0ms) return asio::post(io_, std::move(task));
+    auto timer = std::make_shared<asio::steady_timer>(io_, delay);
+    timer->async_wait([timer, task = std::move(task)](const auto& /*error*/) { task(); });
+  }
+
+  void Tick() {
+    listener_.Patrol();
+    workers_.Patrol();
+    store_.Sweep();
+    saver_.SaveIfDue();
+    most_series_ = std::max(most_series_, store_.size());
+    if (store_.size() + 1000 < most_series_ / 2) {  // gives the memory of a mass expiry back
+      malloc_trim(0);
+      most_series_ = store_.size();
+    }
+    After(1s, [this] { Tick(); });
+  }
+
+  // Calls `done` when the store is current and safe to serve.
+  void Collect(std::function<void()> done) {
+    listener_.Drain();
+    workers_.Collect([this, done = std::move(done)] {
+      saver_.SaveIfNeeded();
+      done();
+    });
+  }
+
+  store::SnapshotSource Snapshots() {
+    return [this](store::SnapshotOptions options, auto done) {
+      asio::post(io_, [this, options = std::move(options), done = std::move(done)] {
+        Collect([this, options, done] {
+          auto snapshot = std::make_shared<store::Snapshot>(store_.TakeSnapshot(options));
+          expose::AppendCollected(own_.Collect(store_, workers_, refusals_), *snapshot);
+          NoteSnapshot();
+          done(std::move(snapshot));
+        });
+      });
+    };
+  }
+
+  // For other threads.
+  std::function<void(Refusal, std::string)> RefusalSink() {
+    return [this](Refusal reason, std::string what) {
+      asio::post(io_, [this, reason, what = std::move(what)] { refusals_.Add(reason, what); });
+    };
+  }
+
+  http::Backend HttpBackend() {
+    return {.snapshot = Snapshots(),
+            .ready = [] { return true; },
+            .scraped =
+                [this](const http::ScrapeReport& report) {
+                  asio::post(io_, [this, report] { OnScraped(report); });
+                },
+            .refused = RefusalSink()};
+  }
+
+  void OnControl(const wire::Control& control, const ingest::Respond& respond) {
+    if (control.command == "reload") {
+      const auto [succeeded, message] = Reload();
+      return respond(succeeded, message);
+    }
+    respond(false, "this daemon (" UDFMETRICS_VERSION ") has no command " + control.command);
+  }
+
+  std::pair<bool, std::string> Reload() {
+    std::string message = "the configuration is reloaded";
+    try {
+      config::Loaded next = config::Load(sources_);
+      if (KeepAddresses(settings(), next.settings))
+        message += "; a new socket, host or port needs a restart";
+      http_.Reconfigure(next.settings);
+      loaded_ = std::move(next);
+    } catch (const std::runtime_error& error) {
+      message = std::string("the old configuration stays in force: ") + error.what();
+      spdlog::error("{}", message);
+      own_.Reloaded(false);
+      return {false, message};
+    }
+    ConfigureLog(loaded_.settings);
+    store_.Reconfigure(loaded_.settings);
+    malloc_trim(0);
+    own_.Reloaded(true);
+    spdlog::info("{}", message);
+    return {true, message};
+  }
+
+  void AwaitSignal() {
+    signals_.async_wait([this](const auto& error, int number) {
+      if (error) return;
+      if (number == SIGHUP) {
+        Reload();
+      } else if (number == SIGINT || stopping_since_) {
+        Stop("stopping at once");
+      } else {
+        BeginShutdown();
+      }
+      AwaitSignal();
+    });
+  }
+
+  void BeginShutdown() {
+    stopping_since_ = Clock::now();
+    spdlog::info("stopping after a last scrape, or in {} ms; signal again to stop at once",
+                 settings().shutdown_grace.count());
+    After(settings().shutdown_grace, [this] { Stop("stopping: the grace time is over"); });
+    Collect([this] {
+      if (store_.size() == 0) Stop("stopping: there is nothing to scrape");
+    });
+  }
+
+  // Remembers since when snapshots have shown the totals as they are now.
+  void NoteSnapshot() {
+    if (std::exchange(snapshot_changes_, store_.changes()) != store_.changes()) {
+      stale_before_ = std::exchange(last_snapshot_, Clock::now());
+    } else {
+      last_snapshot_ = Clock::now();
+    }
+  }
+
+  void OnScraped(const http::ScrapeReport& report) {
+    own_.Scraped(report);
+    if (!stopping_since_ || report.began < std::max(*stopping_since_, stale_before_)) return;
+    // A worker that is busy changes something within a moment, and then needs another scrape.
+    After(workers_.live() > 0 ? 200ms : 0ms, [this, served = snapshot_changes_] {
+      Collect([this, served] {
+        if (store_.changes() == served) Stop("stopping: the last values are scraped");
+      });
+    });
+  }
+
+  void Stop(std::string_view why) {
+    spdlog::info("{}", why);
+    io_.stop();
+  }
+
+  asio::io_context io_{1};
+  asio::signal_set signals_{io_, SIGINT, SIGTERM, SIGHUP};
+  config::Sources sources_;
+  config::Loaded loaded_;
+  store::Refusals refusals_;
+  store::Store store_;
+  ingest::Listener listener_;
+  ingest::Workers workers_;
+  Saver saver_;
+  OwnMetrics own_;
+  size_t most_series_ = 0;
+
+  std::optional<Clock::time_point> stopping_since_;
+  uint64_t snapshot_changes_ = 0;
+  Clock::time_point last_snapshot_;
+  Clock::time_point stale_before_;  // a scrape that began earlier may have missed a change
+
+  http::Server http_;  // last, since its thread uses the rest
+};
+
+}  // namespace
+
+void Serve(const config::Sources& sources) {
+  config::Loaded loaded = config::Load(sources);
+  ConfigureLog(loaded.settings);
+  for (const std::string& note : loaded.notes) spdlog::info("{}", note);
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  rlimit descriptors{};
+  getrlimit(RLIMIT_NOFILE, &descriptors);
+  descriptors.rlim_cur = descriptors.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &descriptors);
+  Daemon(sources, std::move(loaded)).Run();
+}
+
+}  // namespace udfmetrics::daemon

@@ -1,0 +1,1 @@
+udfmetrics_library(ingest udfmetrics::store Threads::Threads)

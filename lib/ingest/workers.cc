@@ -1,0 +1,236 @@
+#include "ingest/workers.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "ingest/decode.h"
+#include "wire/rendezvous.h"
+
+namespace udfmetrics::ingest {
+namespace {
+
+using store::Leaving;
+
+constexpr size_t kMostNotes = 32;
+constexpr size_t kLongestNote = 4096;
+constexpr size_t kLongestAnswer = size_t{16} << 20;
+// For workers without a cell file: how long one may take to find a restarted daemon, and how long
+// its totals are remembered, so that they do not count again if it comes back.
+constexpr Time kReconnectTime = 5000;
+constexpr Time kRememberAbsent = 600'000;
+
+std::string Describe(const WorkerInfo& worker) {
+  std::string text;
+  for (size_t i = 0; i < std::min<size_t>(worker.scopes.size(), 4); ++i) {
+    text += "; scope";
+    for (const auto& [name, value] : worker.scopes[i]) text += ' ' + name + '=' + value;
+  }
+  for (const auto& [key, note] : worker.notes) text += "; " + key + ": " + note;
+  return store::Repair(text, 4 * kLongestNote);
+}
+
+}  // namespace
+
+std::string WorkerInfo::Mention() const {
+  if (hello.client.empty()) return fmt::format("worker {:016x}", hello.worker);
+  return store::Repair(hello.client, 32) + " worker " + std::to_string(hello.pid);
+}
+
+Workers::Workers(store::Store& store, store::Refusals& refusals, std::string cell_directory,
+                 After after)
+    : store_(store),
+      refusals_(refusals),
+      directory_(std::move(cell_directory)),
+      after_(std::move(after)) {
+  for (const auto& [id, worker] : store.workers()) {
+    const bool suspended =
+        !worker.shares.empty() && std::ranges::none_of(worker.shares, &store::Share::owner);
+    peers_[id] = {.hello = {.worker = id},
+                  .suspended = suspended && !worker.has_file,
+                  .expected = !suspended,
+                  .away_since = store.Advance()};
+  }
+}
+
+std::string Workers::PathOf(uint64_t id) const { return directory_ + '/' + wire::CellFileName(id); }
+
+WorkerInfo Workers::InfoOf(const Peer& peer) const {
+  const store::Worker& worker = store_.workers().at(peer.hello.worker);
+  return {.hello = peer.hello,
+          .notes = peer.notes,
+          .scopes = store::Store::ScopesOf(worker),
+          .connected = peer.link != nullptr,
+          .silent = peer.silent,
+          .has_file = worker.has_file};
+}
+
+std::vector<WorkerInfo> Workers::List() const {
+  std::vector<WorkerInfo> list;
+  for (const auto& [id, peer] : peers_) {
+    if (!peer.suspended) list.push_back(InfoOf(peer));
+  }
+  return list;
+}
+
+size_t Workers::live() const {
+  return std::ranges::count_if(peers_, [](const auto& entry) { return !entry.second.suspended; });
+}
+
+size_t Workers::silent() const {
+  return std::ranges::count_if(peers_, [](const auto& entry) { return entry.second.silent; });
+}
+
+void Workers::Connect(Link& link, const wire::Hello& hello) {
+  CheckGreeting(hello.magic, hello.version);
+  if (hello.worker == 0) throw wire::Malformed("the worker id is 0");
+  Peer& peer = peers_[hello.worker];
+  if (peer.link != nullptr) peer.link->Close("a newer connection has the same worker id");
+  peer = {.hello = hello, .notes = std::move(peer.notes), .link = &link, .awaited = peer.awaited};
+
+  store::Worker& worker = store_.Join(hello.worker);
+  bool has_file = (hello.flags & wire::Hello::kHasCellFile) != 0;
+  if (has_file) {
+    const std::error_code error = CellFile(PathOf(hello.worker)).error();
+    if (error) {
+      refusals_.Add(Refusal::kNoCellFile, "cannot open the cell file of " + InfoOf(peer).Mention() +
+                                              " in " + directory_ + ": " + error.message());
+    }
+    has_file = !error && !faulty_files_.contains(hello.worker);
+  }
+  store_.SetHasFile(worker, has_file);
+  store::Feed(store_, worker).Connect(hello);
+  spdlog::debug("{} connected", WorkerInfo{hello}.Mention());
+  if (!in_round_.empty()) SendCollect(peer);
+}
+
+void Workers::Receive(uint64_t id, std::string_view& bytes) {
+  Peer& peer = peers_.at(id);
+  store::Feed feed(store_, *store_.Find(id));
+  counts_.records +=
+      Decode(bytes, feed, true, [&](const wire::Frame& frame) { OnFrame(peer, frame, false); });
+}
+
+void Workers::OnFrame(Peer& peer, const wire::Frame& frame, bool from_file) {
+  using wire::Type;
+  if (frame.type == Type::kBye) {
+    peer.said_bye = true;
+  } else if (frame.type == Type::kNote) {
+    const auto note = frame.As<wire::Note>();
+    std::string key = store::Repair(note.key, 64);
+    if (peer.notes.size() < kMostNotes || peer.notes.contains(key)) {
+      peer.notes[std::move(key)] = store::Repair(note.text, kLongestNote);
+    }
+  } else if (from_file) {
+    return;  // a file is read many times, and the rest must count once
+  } else if (frame.type == Type::kSync) {
+    OnSync(peer, frame.As<wire::Sync>().round);
+  } else if (frame.type == Type::kReply) {
+    OnReply(peer.hello.worker, frame.As<wire::Reply>());
+  } else if (frame.type == Type::kRefused) {
+    const auto refused = frame.As<wire::Refused>();
+    if (refused.reason > Refusal::kNoCellFile)
+      throw wire::Malformed("a refusal has an unknown reason");
+    const std::string metric = refused.metric.empty() ? "" : '"' + refused.metric + "\" in ";
+    refusals_.Add(refused.reason, metric + WorkerInfo{peer.hello}.Mention(), refused.detail,
+                  std::min<uint64_t>(refused.count, uint64_t{1} << 40));
+  } else {
+    throw wire::Malformed("a frame has the unknown type " +
+                          std::to_string(static_cast<int>(frame.type)));
+  }
+}
+
+void Workers::Disconnect(uint64_t id, bool by_worker) {
+  Peer& peer = peers_.at(id);
+  peer.link = nullptr;
+  peer.silent = false;
+  peer.away_since = store_.Advance();
+  StopAwaiting(peer);
+  if (store_.Find(id)->has_file) Visit(id, false);
+  if (!peers_.contains(id) || store_.Find(id)->has_file) return;
+  if (by_worker) ReportExit(peer);
+  if (peer.said_bye) {
+    Finish(id, (peer.hello.flags & wire::Hello::kHasCellFile) != 0);
+  } else {
+    Suspend(peer);
+  }
+}
+
+void Workers::ReportExit(const Peer& peer) {
+  if (peer.said_bye) {
+    ++counts_.clean_exits;
+    return;
+  }
+  ++counts_.unclean_exits;
+  const WorkerInfo worker = InfoOf(peer);
+  spdlog::warn("{} exited uncleanly{}", worker.Mention(), Describe(worker));
+}
+
+void Workers::Suspend(Peer& peer) {
+  peer.suspended = true;
+  peer.expected = false;
+  store_.Suspend(*store_.Find(peer.hello.worker), Leaving::kCrashed);
+}
+
+void Workers::Finish(uint64_t id, bool leaves_file) {
+  Peer& peer = peers_.at(id);
+  if (peer.link != nullptr) peer.link->Close("this worker has ended");
+  StopAwaiting(peer);
+  store_.Finish(*store_.Find(id), peer.said_bye ? Leaving::kCleanly : Leaving::kCrashed,
+                leaves_file);
+  peers_.erase(id);
+}
+
+void Workers::Patrol() {
+  FindFiles();
+  const Time now = store_.Advance();
+  const Time remember = std::max(kRememberAbsent, store_.settings().linger.count());
+  for (auto at = peers_.begin(); at != peers_.end();) {
+    auto& [id, peer] = *at++;  // the peer may go
+    if (peer.link != nullptr || store_.Find(id)->has_file) continue;
+    if (now - peer.away_since > remember) {
+      Finish(id, files_.contains(id));
+    } else if (!peer.suspended && now - peer.away_since > kReconnectTime) {
+      Suspend(peer);
+    }
+  }
+  store_.ForgetFinished([this](uint64_t id) { return files_.contains(id); });
+}
+
+void Workers::Ask(const std::string& text, std::chrono::milliseconds timeout,
+                  std::function<void(std::vector<Answer>)> done) {
+  const uint32_t request = ++request_;
+  Question& question = questions_[request];
+  question.done = std::move(done);
+  std::string frame;
+  wire::Append(frame, wire::Request{request, text});
+  for (const auto& [id, peer] : peers_) {
+    if (peer.link == nullptr || (peer.hello.flags & wire::Hello::kFlinkReporter) != 0) continue;
+    question.answers[id].worker = InfoOf(peer);
+    ++question.open;
+    peer.link->Send(frame);
+  }
+  after_(question.open > 0 ? timeout : timeout.zero(), [this, request] { Conclude(request); });
+}
+
+void Workers::OnReply(uint64_t id, const wire::Reply& reply) {
+  const auto question = questions_.find(reply.request);
+  if (question == questions_.end() || !question->second.answers.contains(id)) return;
+  Answer& answer = question->second.answers[id];
+  if (answer.complete || answer.text.size() > kLongestAnswer) return;
+  answer.text += reply.text;
+  answer.complete = reply.last;
+  if (reply.last && --question->second.open == 0) {
+    after_({}, [this, request = reply.request] { Conclude(request); });
+  }
+}
+
+void Workers::Conclude(uint32_t request) {
+  auto question = questions_.extract(request);
+  if (question.empty()) return;
+  std::vector<Answer> answers;
+  for (auto& [id, answer] : question.mapped().answers) answers.push_back(std::move(answer));
+  question.mapped().done(std::move(answers));
+}
+
+}  // namespace udfmetrics::ingest

@@ -1,0 +1,143 @@
+// The life of each worker, from its first Hello or cell file to the removal of that file.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ingest/cell_file.h"
+#include "store/store.h"
+
+namespace udfmetrics::ingest {
+
+// A worker's connection. Neither call comes back into Workers.
+class Link {
+ public:
+  virtual ~Link() = default;
+  virtual void Send(std::string_view frames) = 0;
+  // Tells the worker why, and ends the connection.
+  virtual void Close(const std::string& reason) = 0;
+};
+
+// What is known of a worker, for messages and diagnosis.
+struct WorkerInfo {
+  // Such as `python worker 4711`.
+  std::string Mention() const;
+
+  wire::Hello hello;                         // only `worker` is set until it is heard from
+  std::map<std::string, std::string> notes;  // may hold exception text, so not for HTTP
+  std::vector<Variables> scopes;             // of its open root groups
+  bool connected = false;
+  bool silent = false;  // scrapes no longer wait for it
+  bool has_file = false;
+};
+
+class Workers {
+ public:
+  // Runs a task on this thread after a delay.
+  using After = std::function<void(std::chrono::milliseconds, std::function<void()>)>;
+  struct Answer {
+    WorkerInfo worker;
+    std::string text;
+    bool complete = false;
+  };
+  struct Counts {
+    uint64_t records = 0;
+    uint64_t clean_exits = 0;
+    uint64_t unclean_exits = 0;
+  };
+
+  // Takes over the workers that `store` has restored.
+  Workers(store::Store& store, store::Refusals& refusals, std::string cell_directory, After after);
+
+  // For the listener. The first two throw wire::Malformed.
+  void Connect(Link& link, const wire::Hello& hello);
+  // Takes the whole frames from the front of `bytes`.
+  void Receive(uint64_t id, std::string_view& bytes);
+  void Disconnect(uint64_t id, bool by_worker);
+
+  // Calls `done` once the store holds every update that returned before this call.
+  void Collect(std::function<void()> done);
+  // Sends a Request to every connected worker, and waits at most `timeout` for their replies.
+  void Ask(const std::string& text, std::chrono::milliseconds timeout,
+           std::function<void(std::vector<Answer>)> done);
+  // Finds new files and dead workers. To be called about once a second.
+  void Patrol();
+
+  // Files of finished workers may go only after the state has been saved.
+  bool has_finished_files() const { return !finished_files_.empty(); }
+  void RemoveFinishedFiles();
+
+  std::vector<WorkerInfo> List() const;
+  size_t live() const;
+  size_t silent() const;
+  const Counts& counts() const { return counts_; }
+
+ private:
+  struct Peer {
+    wire::Hello hello;
+    std::map<std::string, std::string> notes;
+    Link* link = nullptr;
+    bool said_bye = false;
+    bool suspended = false;  // presumed dead, but remembered in case it comes back
+    bool expected = false;   // about to connect, so one scrape waits for it
+    Time away_since = 0;
+
+    uint32_t asked = 0;  // the round of the last Collect that it was sent
+    Time asked_at = 0;
+    bool answered = true;
+    bool awaited = false;
+    bool silent = false;
+    int misses = 0;
+  };
+  struct Question {
+    std::map<uint64_t, Answer> answers;
+    size_t open = 0;
+    std::function<void(std::vector<Answer>)> done;
+  };
+
+  std::string PathOf(uint64_t id) const;
+  WorkerInfo InfoOf(const Peer& peer) const;
+  void OnFrame(Peer& peer, const wire::Frame& frame, bool from_file);
+  void OnReply(uint64_t id, const wire::Reply& reply);
+  void Conclude(uint32_t request);
+  void ReportExit(const Peer& peer);
+  void Suspend(Peer& peer);
+  void Finish(uint64_t id, bool leaves_file);
+
+  void FindFiles();
+  void Visit(uint64_t id, bool read_if_alive);
+  void ReadFile(uint64_t id, const CellFile& file);
+  void ReportFile(uint64_t id, const std::string& fault);
+
+  void StartRound();
+  void SendCollect(Peer& peer);
+  void OnSync(Peer& peer, uint32_t round);
+  void StopAwaiting(Peer& peer);
+  void EndRound(uint32_t round);
+
+  store::Store& store_;
+  store::Refusals& refusals_;
+  std::string directory_;
+  After after_;
+  std::map<uint64_t, Peer> peers_;
+  Counts counts_;
+
+  WorkerIds files_;           // at the last look
+  WorkerIds finished_files_;  // to be removed
+  WorkerIds faulty_files_;    // reported already
+  std::map<uint64_t, Time> blank_since_;
+
+  uint32_t round_ = 0;
+  size_t awaited_ = 0;
+  std::vector<std::function<void()>> in_round_;  // empty between rounds
+  std::vector<std::function<void()>> for_next_round_;
+
+  uint32_t request_ = 0;
+  std::map<uint32_t, Question> questions_;
+};
+
+}  // namespace udfmetrics::ingest

@@ -1,0 +1,113 @@
+// The part of Workers that falls back on cell files.
+#include "ingest/decode.h"
+#include "ingest/workers.h"
+
+namespace udfmetrics::ingest {
+namespace {
+
+// A blank, unlocked file this old belongs to a worker that died creating it.
+constexpr Time kCreationTime = 5000;
+constexpr uint32_t kPushPeriod = 1000;
+
+}  // namespace
+
+void Workers::FindFiles() {
+  try {
+    files_ = ListCellFiles(directory_);
+  } catch (const std::system_error& error) {
+    refusals_.Add(Refusal::kSystemError,
+                  "cannot list " + directory_ + ": " + error.code().message());
+    if (error.code() != std::errc::no_such_file_or_directory) return;
+    files_.clear();
+  }
+  boost::unordered::erase_if(faulty_files_, [this](uint64_t id) { return !files_.contains(id); });
+  std::erase_if(blank_since_, [this](const auto& entry) { return !files_.contains(entry.first); });
+  std::vector<uint64_t> to_visit;
+  for (const auto& [id, worker] : store_.workers()) {
+    if (worker.has_file && !files_.contains(id)) to_visit.push_back(id);
+  }
+  for (const uint64_t id : files_) {
+    const auto peer = peers_.find(id);
+    if (!store_.IsFinished(id)) {
+      if (peer == peers_.end() || peer->second.link == nullptr) to_visit.push_back(id);
+    } else if (!faulty_files_.contains(id)) {
+      finished_files_.insert(id);
+    }
+  }
+  for (const uint64_t id : to_visit) Visit(id, false);
+}
+
+void Workers::ReportFile(uint64_t id, const std::string& fault) {
+  if (faulty_files_.insert(id).second) {
+    refusals_.Add(Refusal::kBadCellFile, PathOf(id) + " is not used: " + fault);
+  }
+  if (store::Worker* worker = store_.Find(id)) store_.SetHasFile(*worker, false);
+}
+
+void Workers::Visit(uint64_t id, bool read_if_alive) {
+  const CellFile file(PathOf(id));
+  if (file.error() == std::errc::too_many_files_open ||
+      file.error() == std::errc::too_many_files_open_in_system) {
+    return refusals_.Add(Refusal::kSystemError,
+                         "cannot open a cell file: " + file.error().message());
+  }
+  if (file.error()) return ReportFile(id, file.error().message());
+  const bool known = peers_.contains(id);
+  if (!known && file.IsBlank()) {
+    const Time now = store_.Advance();
+    if (now - blank_since_.try_emplace(id, now).first->second > kCreationTime && !file.IsLocked()) {
+      finished_files_.insert(id);
+    }
+    return;
+  }
+
+  const bool alive = file.IsLocked();
+  if (!alive || (!faulty_files_.contains(id) && (read_if_alive || !known))) ReadFile(id, file);
+  if (alive) {
+    if (!known && peers_.contains(id)) peers_[id].expected = true;
+    return;
+  }
+  if (const auto peer = peers_.find(id); peer != peers_.end()) {
+    if (!peer->second.suspended) ReportExit(peer->second);
+    Finish(id, true);
+  }
+  finished_files_.insert(id);
+}
+
+void Workers::ReadFile(uint64_t id, const CellFile& file) {
+  try {
+    const CellFile::Contents contents = file.Read();
+    if (contents.hello.worker != id) throw wire::Malformed("it belongs to another worker");
+    Peer& peer = peers_[id];
+    peer.hello = contents.hello;
+    store::Worker& worker = store_.Join(id);
+    store_.SetHasFile(worker, true);
+    store::Feed feed(store_, worker);
+    // Until it went, a worker that was answering pushed every change within a second.
+    if (peer.asked != 0 && peer.answered && store_.Advance() - peer.away_since < kPushPeriod) {
+      feed.Apply(wire::Period{kPushPeriod});
+    }
+    // A connected worker sends a gauge only when it differs from what it sent last, so a value
+    // taken from its file could stay for ever.
+    std::string_view frames = contents.frames;
+    Decode(frames, feed, peer.link == nullptr,
+           [&](const wire::Frame& frame) { OnFrame(peer, frame, true); });
+    feed.Apply(wire::Sync{});
+    if (peer.link == nullptr && peer.suspended && file.IsLocked()) peer.suspended = false;
+  } catch (const wire::Malformed& error) {
+    ReportFile(id, error.what());
+  }
+}
+
+void Workers::RemoveFinishedFiles() {
+  for (const uint64_t id : finished_files_) {
+    if (unlink(PathOf(id).c_str()) == 0 || errno == ENOENT) continue;
+    const std::string fault = std::generic_category().message(errno);
+    if (faulty_files_.insert(id).second) {
+      refusals_.Add(Refusal::kSystemError, "cannot remove " + PathOf(id) + ": " + fault);
+    }
+  }
+  finished_files_.clear();
+}
+
+}  // namespace udfmetrics::ingest
