@@ -12,6 +12,7 @@
 #include <csignal>
 #include <optional>
 
+#include "daemon/commands.h"
 #include "daemon/log.h"
 #include "daemon/own_metrics.h"
 #include "daemon/saver.h"
@@ -54,16 +55,20 @@ class Daemon {
     listener_.Start(workers_, std::bind_front(&Daemon::OnControl, this));
     AwaitSignal();
     Tick();
-    const std::string& host = settings().prometheus.host;
     spdlog::info("udfmetrics {} takes workers on {}", UDFMETRICS_VERSION, settings().socket);
-    spdlog::info("serving metrics on {}://{}:{}/metrics", http_.scheme(),
-                 host.find(':') == std::string::npos ? host : '[' + host + ']', http_.port());
+    spdlog::info("serving metrics on {}", context_.url);
     io_.run();
     saver_.Save();
   }
 
  private:
   const config::Settings& settings() const { return store_.settings(); }
+
+  std::string Url() const {
+    const std::string& host = settings().prometheus.host;
+    return fmt::format("{}://{}:{}/metrics", http_.scheme(),
+                       host.find(':') == std::string::npos ? host : '[' + host + ']', http_.port());
+  }
 
   // Only the daemon that holds the socket may touch the saved state.
   store::Store& Restored() {
@@ -135,7 +140,7 @@ class Daemon {
       const auto [succeeded, message] = Reload();
       return respond(succeeded, message);
     }
-    respond(false, "this daemon (" UDFMETRICS_VERSION ") has no command " + control.command);
+    RunCommand(context_, control, respond);
   }
 
   std::pair<bool, std::string> Reload() {
@@ -226,7 +231,8 @@ class Daemon {
   Clock::time_point last_snapshot_;
   Clock::time_point stale_before_;  // a scrape that began earlier may have missed a change
 
-  http::Server http_;  // last, since its thread uses the rest
+  http::Server http_;  // after all that its thread uses
+  Context context_{loaded_, store_, refusals_, workers_, Snapshots(), Url()};
 };
 
 }  // namespace

@@ -1,0 +1,23 @@
+#include "daemon/commands.h"
+
+#include <map>
+#include <stdexcept>
+
+namespace udfmetrics::daemon {
+
+void RunCommand(Context& context, const wire::Control& control, const ingest::Respond& respond) {
+  using Command = void (*)(Context&, const std::string& argument, const ingest::Respond&);
+  static const std::map<std::string, Command> commands = {
+  };
+  const auto found = commands.find(control.command);
+  try {
+    if (found == commands.end()) {
+      throw std::runtime_error("this daemon (" UDFMETRICS_VERSION ") has no such command");
+    }
+    found->second(context, control.argument, respond);
+  } catch (const std::runtime_error& error) {
+    respond(false, error.what());
+  }
+}
+
+}  // namespace udfmetrics::daemon

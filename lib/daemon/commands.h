@@ -1,0 +1,14 @@
+// What the daemon answers over its Unix socket, besides `reload`.
+#pragma once
+
+#include <string>
+
+#include "daemon/context.h"
+#include "ingest/listener.h"
+
+namespace udfmetrics::daemon {
+
+// Answers `control`, at once or later. A command may instead throw std::runtime_error.
+void RunCommand(Context& context, const wire::Control& control, const ingest::Respond& respond);
+
+}  // namespace udfmetrics::daemon
