@@ -8,6 +8,7 @@ import pytest
 
 from support.daemon import Daemon
 from support.prometheus import Prometheus
+from support.wire import RawWorker
 from support.worker import Worker
 
 
@@ -60,5 +61,15 @@ def new_prometheus(cleanup, new_directory):
         server = Prometheus(new_directory(), ports, job, flags)
         cleanup.callback(server.kill)
         return server.wait_until_scraped()
+
+    return make
+
+
+@pytest.fixture
+def new_raw_worker(cleanup):
+    """Connects a worker without a cell file to a daemon, and sends it `frames`."""
+
+    def make(daemon, *frames, **options):
+        return cleanup.enter_context(RawWorker(daemon.socket, *frames, **options))
 
     return make
