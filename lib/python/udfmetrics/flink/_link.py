@@ -1,0 +1,109 @@
+"""Ties one root group to the Flink operator that it belongs to.
+
+A Python worker cannot see its job or operator. So the group gets a random token, which also goes to
+Flink as the value of a gauge, the marker. The plugin finds the marker in the operator's group, and
+gives the daemon the variables for that token.
+"""
+
+from __future__ import annotations
+
+import itertools
+import os
+import sys
+import threading
+import weakref
+from typing import Any
+
+from udfmetrics import _native
+from udfmetrics.flink._mirror import BeamMirror, JavaMirror, Mirror
+
+_VARIABLES = {
+    "task_name": "task_name",
+    "subtask_index": "index_of_this_subtask",
+    "task_attempt_num": "attempt_number",
+}
+# Chained functions have a group each in one operator, so their markers need different names.
+_marker_numbers = itertools.count()
+_this_thread = threading.local()
+
+
+def known_variables(context: Any) -> dict[str, object]:
+    """What a function's context, or the message that it is made from, tells of the task."""
+
+    def field(name: str) -> object:
+        getter = getattr(context, "get_" + name, None)
+        return getter() if getter else getattr(context, name, None)
+
+    if hasattr(context, "_runtime_context"):
+        return {}  # thread mode, where Flink's group has them all
+    found = {variable: field(name) for variable, name in _VARIABLES.items()}
+    return found if found["task_name"] else {}
+
+
+def in_thread_mode() -> bool:
+    return "pyflink.fn_execution.embedded.operation_utils" in sys.modules
+
+
+class Link:
+    """Takes over from `stock`, PyFlink's own group, which gets a marker and copies of values."""
+
+    def __init__(self, stock: Any, variables: dict[str, object], mirror: bool = True) -> None:
+        self._mirror: Mirror | None
+        if not in_thread_mode():
+            self._mirror = BeamMirror(type(stock))
+        elif hasattr(stock, "_metrics"):
+            self._mirror = JavaMirror(stock)
+            flinks = dict(stock._metrics.getAllVariables())
+            variables = {name[1:-1]: value for name, value in flinks.items()}
+        else:
+            self._mirror = None  # a Table function in thread mode: its group leads nowhere
+        self._copies = mirror
+        self._token = int.from_bytes(os.urandom(8), "little") >> 1 | 1 if self._mirror else 0
+        self._marker = f"udfmetrics_{'mirror' if mirror else 'scope'}_{next(_marker_numbers)}"
+        self._marked = False
+        self.group = _native._root_group(variables, self._token, "last")
+        if in_thread_mode():
+            _close_with_interpreter(self.group)
+
+    @classmethod
+    def beside(cls, stock: Any, variables: dict[str, object], mirror: bool) -> Link:
+        """A link that needs no hook: PyFlink calls its own gauges at the end of each bundle."""
+        link = cls(stock, variables, mirror and not in_thread_mode())
+        if in_thread_mode():
+            link._mark()
+        else:
+            stock.gauge(link._marker, link._sync_as_gauge)
+        return link
+
+    def sync(self) -> None:
+        """Brings Flink up to date. Call it on the function's thread; it never raises."""
+        self.group._call_gauges()
+        if self._mirror is None or not self._copies:
+            return
+        changes = self.group._changes()
+        if changes:  # an operator without metrics shows no marker
+            self._mark()
+        self._mirror.copy(changes)
+
+    def close(self) -> None:
+        self.group._close()
+
+    def _mark(self) -> None:
+        if self._mirror is not None and not self._marked:
+            self._marked = True
+            self._mirror.set_marker(self._marker, self._token)
+
+    def _sync_as_gauge(self) -> int:
+        self.sync()
+        return self._token
+
+
+class _InterpreterLife:
+    """Freed with an operator's embedded interpreter, each of which has its own thread state."""
+
+
+def _close_with_interpreter(group: _native.MetricGroup) -> None:
+    """Flink does not close a cancelled Table function, and the process lives on."""
+    if not hasattr(_this_thread, "life"):
+        _this_thread.life = _InterpreterLife()
+    weakref.finalize(_this_thread.life, group._close)
