@@ -1,0 +1,286 @@
+"""A real standalone Flink cluster on loopback, with the plugin and its daemons.
+
+FLINK_VENV names the virtual environment that holds apache-flink and udfmetrics.
+"""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import urllib.error
+import urllib.parse
+import urllib.request
+import zipfile
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from support.daemon import BUILD, ROOT, Daemon
+from support.scrape import Scrape
+from support.waiting import free_port, wait_for
+
+HERE = Path(__file__).parent
+VENV = ROOT / os.environ.get("FLINK_VENV", ".venv-flink")
+PYTHON = VENV / "bin/python"
+PLUGIN = BUILD / "udfmetrics-flink.jar"
+OUR_FACTORY = "io.udfmetrics.flink.UdfMetricsReporterFactory"
+FLINK_FACTORY = "org.apache.flink.metrics.prometheus.PrometheusReporterFactory"
+LOOPBACK_FACTORY = "org.apache.flink.metrics.prometheus.LoopbackFactory"
+FRUGAL_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+PATIENCE = 150  # seconds; a busy machine is slow to start JVMs and Python workers
+
+
+def flink_home():
+    return next(VENV.glob("lib/python*/site-packages/pyflink"))
+
+
+def flink_version():
+    text = (flink_home() / "version.py").read_text()
+    return tuple(map(int, re.search(r'__version__ = "(\d+)\.(\d+)', text).groups()))
+
+
+def build_jar(jar, *sources):
+    """Compiles Java sources against the installed Flink."""
+    classes = jar.with_suffix(".classes")
+    path = f"{flink_home()}/lib/*:{flink_home()}/plugins/metrics-prometheus/*"
+    options = [f"-J{option}" for option in FRUGAL_JVM.split()]
+    subprocess.run(
+        ["javac", *options, "-proc:none", "-cp", path, "-d", classes, *sources], check=True
+    )
+    os.replace(shutil.make_archive(str(classes), "zip", classes), jar)
+    return jar
+
+
+def python_without_udfmetrics(directory):
+    """An interpreter with everything in FLINK_VENV except our package."""
+    subprocess.run([PYTHON, "-m", "venv", "--without-pip", directory], check=True)
+    packages = next(directory.glob("lib/python*/site-packages"))
+    for entry in flink_home().parent.iterdir():
+        if "udfmetrics" not in entry.name:
+            (packages / entry.name).symlink_to(entry)
+    return directory / "bin/python"
+
+
+class Node:
+    """A job manager or task manager, and the daemon that it reports to."""
+
+    def __init__(self, process, log, daemon, flink_port):
+        self.process, self._log, self.daemon, self._flink_port = process, log, daemon, flink_port
+
+    def log(self):
+        return self._log.read_text(errors="replace")
+
+    def flink_scrape(self):
+        """What Flink's own Prometheus reporter serves, if block `prom` is that."""
+        return Scrape.of(f"http://127.0.0.1:{self._flink_port}/metrics")
+
+    def kill(self):
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)  # its Python workers too
+        self.process.wait()
+
+
+class Cluster:
+    """Each task manager has one slot, so a job of that parallelism runs on all of them.
+
+    `config` is text for config.yaml, which the daemons read too. Each JVM gets a daemon with
+    `daemon_settings`, or all share one.
+    """
+
+    def __init__(
+        self,
+        directory,
+        config,
+        daemon_settings=None,
+        task_managers=2,
+        one_daemon=False,
+        jvm_options=FRUGAL_JVM,
+        heap="256m",
+    ):
+        self.directory = Path(directory)
+        self.url = f"http://127.0.0.1:{free_port()}"
+        self.conf = self.directory / "conf"
+        self.daemons = []
+        self._stack = ExitStack()
+        self._flink_serves = FLINK_FACTORY in config
+        self._install(config, jvm_options, heap)
+        try:
+            for number in range(1 if one_daemon else task_managers + 1):
+                self._start_daemon(number, daemon_settings or {})
+            self.job_manager = self._start("jobmanager", 0)
+            self.task_managers = [self._start("taskmanager", n + 1) for n in range(task_managers)]
+            wait_for(self._is_up, PATIENCE, 0.3)
+        except BaseException:
+            self.stop()
+            raise
+
+    def stop(self):
+        self._stack.close()
+
+    def rest(self, path, method="GET"):
+        request = urllib.request.Request(self.url + path, method=method)
+        with urllib.request.urlopen(request, timeout=60) as response:
+            return json.load(response)
+
+    def submit(self, *args, python=PYTHON, settings=None):
+        """Runs `flink run -d ARGS`. `python` is the workers' interpreter."""
+        settings = {"python.executable": python, **(settings or {})}
+        flags = [f"-D{key}={value}" for key, value in settings.items()]
+        done = subprocess.run(
+            [flink_home() / "bin/flink", "run", "-d", *flags, *args],
+            env=self.env,
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE,
+        )
+        found = re.search(r"JobID (\w{32})", done.stdout)
+        assert found, done.stdout + done.stderr
+        return Job(self, found[1])
+
+    def scrape(self):
+        """The task managers' daemons as one scrape; it fails if two serve the same series."""
+        daemons = dict.fromkeys(node.daemon for node in self.task_managers)
+        merged = Scrape("")
+        for scrape in (daemon.scrape() for daemon in daemons):
+            own = {key: v for key, v in scrape.samples.items() if not _is_the_daemons(key[0])}
+            assert not own.keys() & merged.samples.keys()
+            merged.samples.update(own)
+            merged.text += scrape.text
+        return merged
+
+    def _install(self, config, jvm_options, heap):
+        home = flink_home()
+        shutil.copytree(home / "conf", self.conf)
+        plugins, lib = self.directory / "plugins", self.directory / "lib"
+        for folder in (plugins / "udfmetrics", lib, self.directory / "tmp"):
+            folder.mkdir(parents=True)
+        shutil.copy(PLUGIN, plugins / "udfmetrics")
+        if self._flink_serves:
+            folder = shutil.copytree(home / "plugins/metrics-prometheus", plugins / "prometheus")
+            jar = build_jar(self.directory / "loopback.jar", HERE / "java/LoopbackFactory.java")
+            services = "META-INF/services/org.apache.flink.metrics.reporter.MetricReporterFactory"
+            with zipfile.ZipFile(shutil.move(jar, folder), "a") as archive:
+                archive.writestr(services, LOOPBACK_FACTORY)
+        # Thread mode needs flink-python in lib/, since only one class loader can load PemJa.
+        for jar in [*home.glob("lib/*.jar"), *home.glob("opt/flink-python*.jar")]:
+            (lib / jar.name).symlink_to(jar)
+        settings = {
+            "jobmanager.rpc.address": "127.0.0.1",
+            "jobmanager.rpc.port": free_port(),
+            "jobmanager.bind-host": "127.0.0.1",
+            "jobmanager.memory.process.size": "900m",
+            "taskmanager.host": "127.0.0.1",
+            "taskmanager.bind-host": "127.0.0.1",
+            "taskmanager.memory.task.heap.size": heap,
+            "taskmanager.memory.managed.size": "64m",
+            "taskmanager.memory.jvm-metaspace.size": "512m",
+            "rest.address": "127.0.0.1",
+            "rest.bind-address": "127.0.0.1",
+            "rest.port": int(self.url.rpartition(":")[2]),
+            "io.tmp.dirs": str(self.directory / "tmp"),
+            "web.tmpdir": str(self.directory / "tmp"),
+            "heartbeat.timeout": "5 min",
+            "pekko.ask.timeout": "1 min",
+            "metrics.fetcher.update-interval": "200 ms",
+            "python.client.executable": str(PYTHON),
+            "env.java.opts.jobmanager": jvm_options,
+            "env.java.opts.taskmanager": jvm_options,
+            "env.java.opts.client": FRUGAL_JVM,
+        }
+        stock = (self.conf / "config.yaml").read_text()
+        settings["env.java.opts.all"] = re.search(r"^ +all: (.*)$", stock, re.MULTILINE)[1]
+        lines = [f"{key}: {json.dumps(v)}\n" for key, v in settings.items()]
+        (self.conf / "config.yaml").write_text("".join(lines) + config)
+        self.env = {
+            **os.environ,
+            "PATH": f"{PYTHON.parent}:{os.environ['PATH']}",  # where thread mode finds its Python
+            "FLINK_HOME": str(home),
+            "FLINK_CONF_DIR": str(self.conf),
+            "FLINK_LIB_DIR": str(lib),
+            "FLINK_PLUGINS_DIR": str(plugins),
+            "FLINK_LOG_DIR": str(self.directory / "log"),
+            "FLINK_PID_DIR": str(self.directory / "pid"),
+        }
+
+    def _start_daemon(self, number, settings):
+        directory = self.directory / f"d{number}"
+        directory.mkdir()
+        settings = {"metrics.reporter.prom.port": free_port(), **settings}
+        daemon = Daemon(directory, settings, ["--config", self.conf / "config.yaml"])
+        self._stack.callback(daemon.kill)
+        self.daemons.append(daemon.start())
+
+    def _start(self, role, number):
+        daemon = self.daemons[number % len(self.daemons)]
+        conf = shutil.copytree(self.conf, self.directory / f"conf-{number}")
+        port = free_port()
+        on_loopback = f'{LOOPBACK_FACTORY}\nmetrics.reporter.prom.port: "{port}"'
+        config = conf / "config.yaml"
+        config.write_text(config.read_text().replace(FLINK_FACTORY, on_loopback))
+        log = self.directory / f"{role}-{number}.log"
+        with log.open("w") as output:
+            process = subprocess.Popen(
+                [flink_home() / f"bin/{role}.sh", "start-foreground"],
+                env={
+                    **self.env,
+                    "FLINK_CONF_DIR": str(conf),
+                    "UDFMETRICS_SOCKET": str(daemon.socket),
+                },
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+        node = Node(process, log, daemon, port)
+        self._stack.callback(node.kill)
+        return node
+
+    def _is_up(self):
+        for node in (self.job_manager, *self.task_managers):
+            assert node.process.poll() is None, node.log()[-4000:]
+        with suppress(OSError):
+            return self.rest("/overview")["taskmanagers"] == len(self.task_managers)
+
+
+def _is_the_daemons(name):
+    return name.startswith(("udfmetrics_", "process_"))
+
+
+class Job:
+    def __init__(self, cluster, job_id):
+        self.cluster, self.id = cluster, job_id
+
+    def details(self):
+        return self.cluster.rest(f"/jobs/{self.id}")
+
+    def state(self):
+        return self.details()["state"]
+
+    def failures(self):
+        history = self.cluster.rest(f"/jobs/{self.id}/exceptions")["exceptionHistory"]
+        return [entry["stacktrace"] for entry in history["entries"]]
+
+    def wait_until_over(self):
+        over = {"FINISHED", "FAILED", "CANCELED"}
+        wait_for(lambda: self.state() in over, PATIENCE, 0.2)
+        return self.state()
+
+    def finish(self):
+        assert self.wait_until_over() == "FINISHED", "\n".join(self.failures())
+        return self
+
+    def cancel(self):
+        with suppress(urllib.error.HTTPError):  # it is over already
+            self.cluster.rest(f"/jobs/{self.id}", "PATCH")
+        self.wait_until_over()
+
+    def shown_in_web_ui(self, name):
+        """The values, as text, of the operator metrics whose names end in `name`."""
+        values = []
+        for vertex in self.details()["vertices"]:
+            url = f"/jobs/{self.id}/vertices/{vertex['id']}/metrics"
+            for metric in self.cluster.rest(url):
+                if metric["id"].endswith("." + name):
+                    query = urllib.parse.urlencode({"get": metric["id"]})
+                    values += [found["value"] for found in self.cluster.rest(f"{url}?{query}")]
+        return values

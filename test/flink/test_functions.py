@@ -1,0 +1,143 @@
+"""Every kind of function, in every mode, and every way to get the package to a worker."""
+
+import subprocess
+
+import pytest
+
+from flink.cluster import HERE, PATIENCE, PYTHON, flink_version
+from support.daemon import ROOT
+from support.scrape import OPERATOR
+from support.waiting import wait_for
+
+THREAD_MODE = {"python.execution-mode": "thread"}
+
+
+def test_prometheus_sums_both_daemons_to_the_record_count_after_the_job(cluster, new_prometheus):
+    job = cluster.submit("-py", HERE / "jobs/kinds_job.py", "5000").finish()
+    server = new_prometheus([node.daemon.port for node in cluster.task_managers])
+    rows = f'{OPERATOR}kind_rows{{job_id="{job.id}"}}'
+    sums = {s["metric"]["kind"]: s["value"][1] for s in server.query(f"sum by (kind) ({rows})")}
+    kinds = ["map", "chained", "keyed", "scalar", "fused", "pandas", "table", "aggregate"]
+    kinds += ["async"] if flink_version() >= (2, 3) else []
+    assert sums == dict.fromkeys(kinds, "5000")
+    assert server.scalar(f"count(count by (instance) ({rows}))") == 2
+    assert server.scalar(f"sum({OPERATOR}kind_rows)") == 5000 * len(kinds)
+
+
+def test_the_java_examples_last_count_outlives_it(cluster, java_functions):
+    job = cluster.submit("-c", "ParseValue", java_functions).finish()
+
+    def series(name):
+        return cluster.scrape().series(f"{OPERATOR}deltastream_udf_{name}", job_id=job.id)
+
+    wait_for(lambda: not series("myGauge"))
+    assert [value for _, value in series("myCounter")] == [100]
+    assert [value for _, value in series("myMeter_count")] == [1000]
+    assert not series("myMeter")
+
+
+def test_a_group_whose_first_bundle_hangs_is_served_under_one_label_set(new_probe):
+    probe = new_probe("--datastream")
+    gate = probe.directory / "gate"
+    results = probe.begin(
+        f"group.counter('stuck').inc(5)\nwhile not os.path.exists({str(gate)!r}): time.sleep(0.05)"
+    )
+
+    def served_with(label):
+        found = probe.cluster.scrape().series(OPERATOR + "stuck")
+        assert sum(value for _, value in found) <= 10, found
+        return [value for labels, value in found if label in labels] == [5, 5]
+
+    wait_for(lambda: served_with("udfmetrics_pending"), PATIENCE, 0.1)
+    gate.touch()
+    probe.results(results)
+    wait_for(lambda: served_with("job_id"), PATIENCE)
+    assert "udfmetrics_pending" not in str(probe.cluster.scrape().series(OPERATOR + "stuck"))
+
+
+def test_metrics_that_are_switched_off_behave_as_in_flink(new_probe):
+    probe = new_probe(settings={"python.metric.enabled": "false"})
+    assert all("python.metric.enabled" in text for text in probe.run("result = refusal"))
+
+
+def test_without_the_hook_stock_metrics_are_forwarded_and_the_explicit_form_works(
+    cluster, new_probe
+):
+    python = cluster.directory / "python-without-hook"
+    python.write_text(f'#!/bin/sh\nUDFMETRICS_HOOK=0 exec {PYTHON} "$@"\n')
+    python.chmod(0o755)
+    probe = new_probe(python=python)
+    assert probe.run("result = type(group).__name__") == ["GenericMetricGroup"] * 2
+    probe.run(
+        "import udfmetrics.flink; ours = udfmetrics.flink.metric_group(context)\n"
+        "ours.distribution('explicit').update(2.5); group.counter('stock').inc(4)"
+    )
+    wait_for(lambda: probe.values("stock") == [4, 4], 60, 0.1)
+    wait_for(lambda: probe.values("explicit_sum") == [2.5, 2.5], 60, 0.1)
+    assert "udfmetrics_scope" not in cluster.scrape().text
+    probe.job.cancel()
+
+    probe = new_probe("--datastream", python=python)
+    probe.run(
+        "import udfmetrics.flink\n"
+        "udfmetrics.flink.metric_group(context, mirror=True).counter('copied').inc(3)"
+    )
+    wait_for(lambda: probe.job.shown_in_web_ui("copied") == ["3", "3"], 60, 0.2)
+    wait_for(lambda: probe.values("copied") == [3, 3], 60, 0.1)
+
+
+def test_the_package_can_be_shipped_with_the_job(new_probe, stock_python, tmp_path):
+    subprocess.run([PYTHON, "-m", "udfmetrics.flink", tmp_path / "ship"], check=True)
+    assert subprocess.run([stock_python, "-c", "import udfmetrics"], cwd="/").returncode == 1
+    probe = new_probe(python=stock_python, python_args=["-pyfs", tmp_path / "ship"]).start()
+    probe.run("group.distribution('shipped').update(1.5)")
+    assert probe.values("shipped_sum") == [1.5, 1.5]
+
+
+def test_a_datastream_function_in_thread_mode(new_probe):
+    probe = new_probe("--datastream", settings=THREAD_MODE).start()
+    pids = probe.run(
+        "group.counter('threaded').inc(2); group.distribution('spread').update(1.5)\n"
+        "group.gauge('height', lambda: 3.5); time.sleep(0.3); result = os.getpid()"
+    )
+    assert set(pids) == {node.process.pid for node in probe.cluster.task_managers}
+    wait_for(lambda: probe.job.shown_in_web_ui("threaded") == ["2", "2"], 60, 0.2)
+    assert probe.values("threaded") == [2, 2]
+    assert probe.values("spread_sum") == [1.5, 1.5]
+    assert probe.values("height") == [3.5, 3.5]
+    probe.job.cancel()
+    wait_for(lambda: not probe.values("height"))
+
+
+def test_a_table_function_in_thread_mode(new_probe):
+    probe = new_probe(settings=THREAD_MODE)
+    level = probe.directory / "level"
+    level.write_text("1")
+    pids = probe.run(
+        f"group.gauge('inside_level', lambda: int(open({str(level)!r}).read()))\n"
+        "group.counter('inside').inc(2); result = os.getpid()"
+    )
+    nodes = probe.cluster.task_managers
+    assert set(pids) == {node.process.pid for node in nodes}
+    for node in nodes:
+        assert node.daemon.scrape().value(OPERATOR + "inside") == 2
+    probe.job.cancel()
+
+    def is_still_called():
+        value = int(level.read_text()) + 1
+        level.write_text(str(value))
+        return nodes[0].daemon.scrape().value(OPERATOR + "inside_level") == value
+
+    wait_for(lambda: not is_still_called() and not is_still_called(), 60, 0.2)
+
+
+@pytest.mark.full
+def test_the_python_examples_on_a_cluster(cluster):
+    for script, name, total in (
+        ("table_job.py", "collatz_rows", 10_000),
+        ("datastream_job.py", "orders_city_placed", 1000),
+    ):
+        job = cluster.submit("-py", ROOT / "examples/flink" / script).finish()
+        wait_for(
+            lambda j=job, n=name, t=total: cluster.scrape().total(OPERATOR + n, job_id=j.id) == t
+        )
