@@ -15,6 +15,7 @@
 #include "daemon/commands.h"
 #include "daemon/log.h"
 #include "daemon/own_metrics.h"
+#include "daemon/pushers.h"
 #include "daemon/saver.h"
 #include "expose/own_metrics.h"
 #include "http/server.h"
@@ -28,6 +29,10 @@ namespace {
 namespace asio = boost::asio;
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
+
+// How long past the grace time the last push may take. By default the two fit in the 30 s that
+// Kubernetes allows.
+constexpr auto kLastPushTime = 3s;
 
 // A reload leaves the addresses as they are. Returns true if `next` had others.
 bool KeepAddresses(const config::Settings& running, config::Settings& next) {
@@ -53,6 +58,7 @@ class Daemon {
 
   void Run() {
     listener_.Start(workers_, std::bind_front(&Daemon::OnControl, this));
+    pushers_.Configure(settings().influx);
     AwaitSignal();
     Tick();
     spdlog::info("udfmetrics {} takes workers on {}", UDFMETRICS_VERSION, settings().socket);
@@ -159,6 +165,7 @@ class Daemon {
     }
     ConfigureLog(loaded_.settings);
     store_.Reconfigure(loaded_.settings);
+    if (!finishing_) pushers_.Configure(settings().influx);
     malloc_trim(0);
     own_.Reloaded(true);
     spdlog::info("{}", message);
@@ -183,9 +190,12 @@ class Daemon {
     stopping_since_ = Clock::now();
     spdlog::info("stopping after a last scrape, or in {} ms; signal again to stop at once",
                  settings().shutdown_grace.count());
-    After(settings().shutdown_grace, [this] { Stop("stopping: the grace time is over"); });
+    After(settings().shutdown_grace, [this] {
+      Finish("stopping: the grace time is over");
+      After(kLastPushTime, [this] { Stop("stopping: the last push to InfluxDB is unfinished"); });
+    });
     Collect([this] {
-      if (store_.size() == 0) Stop("stopping: there is nothing to scrape");
+      if (store_.size() == 0) Finish("stopping: there is nothing to scrape");
     });
   }
 
@@ -204,9 +214,15 @@ class Daemon {
     // A worker that is busy changes something within a moment, and then needs another scrape.
     After(workers_.live() > 0 ? 200ms : 0ms, [this, served = snapshot_changes_] {
       Collect([this, served] {
-        if (store_.changes() == served) Stop("stopping: the last values are scraped");
+        if (store_.changes() == served) Finish("stopping: the last values are scraped");
       });
     });
+  }
+
+  // Stops after a last push.
+  void Finish(const char* why) {
+    if (std::exchange(finishing_, true)) return;
+    pushers_.Flush([this, why] { asio::post(io_, [this, why] { Stop(why); }); });
   }
 
   void Stop(std::string_view why) {
@@ -227,11 +243,14 @@ class Daemon {
   size_t most_series_ = 0;
 
   std::optional<Clock::time_point> stopping_since_;
+  bool finishing_ = false;
   uint64_t snapshot_changes_ = 0;
   Clock::time_point last_snapshot_;
   Clock::time_point stale_before_;  // a scrape that began earlier may have missed a change
 
-  http::Server http_;  // after all that its thread uses
+  // After all that their threads use.
+  Pushers pushers_{Snapshots(), RefusalSink()};
+  http::Server http_;
   Context context_{loaded_, store_, refusals_, workers_, Snapshots(), Url()};
 };
 

@@ -1,1 +1,2 @@
-udfmetrics_library(expose udfmetrics::store prometheus-cpp::core PkgConfig::isal)
+udfmetrics_library(expose udfmetrics::config udfmetrics::store Boost::headers
+                   prometheus-cpp::core PkgConfig::isal)

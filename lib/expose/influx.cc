@@ -105,6 +105,7 @@ InfluxLines::InfluxLines(std::shared_ptr<const store::Snapshot> snapshot,
                          const config::Reporter& reporter,
                          std::chrono::system_clock::time_point time)
     : snapshot_(std::move(snapshot)),
+      filter_(reporter.filter),
       ending_(' ' + std::to_string(time.time_since_epoch() / std::chrono::milliseconds(1)) + '\n'),
       tags_(snapshot_->labels.size()),
       first_alike_(tags_.size()),
@@ -121,8 +122,15 @@ std::string InfluxLines::NextBatch(size_t bytes) {
   std::string batch;
   while (batch.size() < bytes && family_ < snapshot_->families.size()) {
     const store::FamilySnapshot& family = snapshot_->families[family_];
-    if (row_ == 0) BeginFamily(family);
-    if (row_ < family.rows.size()) AppendLine(*family.info, family.rows[row_], batch);
+    const store::FamilyInfo& info = *family.info;
+    if (row_ == 0) {
+      if (family.rows.empty() || !filter_.Accepts(info.scope, info.name, info.kind)) {
+        ++family_;
+        continue;
+      }
+      BeginFamily(family);
+    }
+    AppendLine(info, family.rows[row_], batch);
     if (++row_ < family.rows.size()) continue;
     ++family_;
     row_ = 0;

@@ -14,7 +14,7 @@ namespace udfmetrics::expose {
 
 class InfluxLines {
  public:
-  // Applies the variables of `reporter`, but not its filter. Timestamps are in milliseconds.
+  // Applies the filter and variables of `reporter`. Timestamps are in milliseconds.
   InfluxLines(std::shared_ptr<const store::Snapshot> snapshot, const config::Reporter& reporter,
               std::chrono::system_clock::time_point time);
 
@@ -26,6 +26,7 @@ class InfluxLines {
   void AppendLine(const store::FamilyInfo& info, const store::Row& row, std::string& out) const;
 
   std::shared_ptr<const store::Snapshot> snapshot_;
+  config::Filter filter_;
   std::string ending_;                 // of every line
   std::vector<std::string> tags_;      // `,a=1,b=2` for each of Snapshot::labels
   std::vector<uint32_t> first_alike_;  // for each of them, the first with the same tags

@@ -23,9 +23,8 @@ void Connection::Start(std::shared_ptr<const TlsContext> tls) {
     if (state_ == State::kClosed) return;
     if (!error) return ReadRequest();
     if (error != std::errc::connection_reset) {  // as after a probe that only connects
-      owner_.Refuse(Refusal::kUnauthorized, "TLS handshake with " + peer() +
-                                                " failed: " + error.message() +
-                                                "; check its scheme and TLS settings");
+      owner_.Refuse(Refusal::kUnauthorized,
+                    "TLS handshake with " + peer() + " failed: " + error.message());
     }
     Close();
   });
@@ -46,7 +45,7 @@ void Connection::Expire() {
     owner_.Refuse(Refusal::kBadScrape,
                   "HTTP client " + peer() + " did not " +
                       (answering() ? "take its response" : "finish its request") +
-                      " in time; if it is only slow, raise udfmetrics.http.timeout");
+                      " within udfmetrics.http.timeout");
   }
   Close();
 }
@@ -96,9 +95,8 @@ void Connection::Write(std::string_view bytes, void (Connection::*next)()) {
     if (state_ == State::kClosed) return;
     last_progress_ = Clock::now();
     if (!error) return (this->*next)();
-    owner_.Refuse(Refusal::kBadScrape, "HTTP client " + peer() +
-                                           " left before the end of its response; if it is "
-                                           "Prometheus, raise its scrape_timeout");
+    owner_.Refuse(Refusal::kBadScrape,
+                  "HTTP client " + peer() + " left before the end of its response");
     Close();
   });
 }

@@ -99,8 +99,8 @@ class Server::Impl final : public Connection::Owner {
       return connection->last_progress() + kStallTime * static_cast<int>(connection->answering());
     });
     Refuse(Refusal::kConnectionLimit,
-           "closed the least active HTTP connection, from " + victim->peer() +
-               "; if more are needed, raise udfmetrics.limits.http-connections");
+           "udfmetrics.limits.http-connections is reached, so the least active one, from " +
+               victim->peer() + ", is closed");
     victim->Close();
   }
 

@@ -54,9 +54,10 @@ std::string_view Cure(Refusal reason) {
       return "Totals of finished workers start again from zero; delete the file that was set "
              "aside.";
     case Refusal::kBadScrape:
-      return "Check the scraper's time-out, scheme and certificates.";
+      return "Check the scraper's scheme and time-out.";
     case Refusal::kUnauthorized:
-      return "Give the scraper a user and password of the web configuration file.";
+      return "Give the scraper the scheme, certificates and password that the web configuration "
+             "asks for.";
     case Refusal::kPushFailed:
       return "Check the InfluxDB reporter's address, database and credentials.";
     case Refusal::kSystemError:
