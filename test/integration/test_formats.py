@@ -1,0 +1,132 @@
+"""The exposition formats, as judged by Prometheus and its tools."""
+
+import os
+import re
+import subprocess
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from prometheus_client.openmetrics.parser import text_string_to_metric_families
+
+from support.scrape import Scrape
+from support.stub import serve
+
+ORDINARY = """
+group = udfmetrics.metric_group(operator_name='say "größe"\\\\\\n', subtask_index=3)
+group.counter("rowsSeen", help='rows, "quoted" \\\\ and\\nbroken').inc(1_000_000)
+group.meter("events").mark_event(0)
+group.gauge("level", lambda: 0.1 + 0.2)
+for value in (2, 4, 9.5):
+    group.distribution("wait").update(value)
+    group.histogram("size", buckets=[1e-5, 1, 4, 2e6]).update(value)
+udfmetrics.metric_group().distribution("unused")
+"""
+# Names and values that OpenMetrics or protobuf treat in a way of their own.
+AWKWARD = """
+group.counter("parts").inc(1)
+group.counter("parts_total").inc(2)
+group.gauge("parts_created", 3)
+group.gauge("wait_created", 4)
+group.counter("debt").dec(5)
+group.distribution("drift").update(-4)
+group.histogram("offset", buckets=[-1, 0, 1]).update(-3)
+"""
+
+
+def is_prometheus_2():
+    binary = os.environ.get("PROMETHEUS", "prometheus")
+    result = subprocess.run([binary, "--version"], capture_output=True, text=True, check=True)
+    return "version 2." in result.stdout + result.stderr
+
+
+@pytest.fixture
+def new_protobuf_prometheus(new_prometheus):
+    def make(ports):
+        if is_prometheus_2():
+            return new_prometheus(ports, flags=["--enable-feature=native-histograms"])
+        return new_prometheus(ports, {"scrape_native_histograms": True})
+
+    return make
+
+
+def fetch(daemon, accept):
+    request = urllib.request.Request(daemon.url + "/metrics", headers={"Accept": accept})
+    with urllib.request.urlopen(request, timeout=20) as response:
+        assert response.headers["Content-Type"].startswith(accept.split(";")[0])
+        return response.read().decode()
+
+
+def comparable(samples):
+    """The workers' samples, with values as text so that NaN equals NaN."""
+    own = re.compile(r"udfmetrics_|process_|scrape_|up$")
+    return {key: str(float(value)) for key, value in samples if not own.match(key[0])}
+
+
+def stored(prometheus):
+    def key(labels):
+        del labels["job"], labels["instance"]
+        return labels.pop("__name__"), frozenset(labels.items())
+
+    found = prometheus.query('{job="udfmetrics"}')
+    return comparable((key(series["metric"]), series["value"][1]) for series in found)
+
+
+def test_prometheus_stores_the_same_series_from_every_format(
+    new_daemon, new_worker, new_prometheus, new_protobuf_prometheus, cleanup
+):
+    settings = {"metrics.reporter.prom.filterLabelValueCharacters": "false"}
+    daemon = new_daemon({"udfmetrics.naming": "short", **settings}).start()
+    new_worker(daemon, ORDINARY + AWKWARD)
+    expected = comparable(daemon.scrape().samples.items())
+    labels = frozenset({"operator_name": 'say "größe"\\\n', "subtask_index": "3"}.items())
+    assert expected["rowsSeen", labels] == "1000000.0"
+    assert expected["size_bucket", labels | {("le", "4.0")}] == "2.0"
+    # Prometheus 2 cannot be told to ask for text, so it gets that through a relay.
+    text_port = cleanup.enter_context(serve(lambda _: (200, fetch(daemon, "text/plain"))))
+    starts = [
+        lambda: new_prometheus([text_port]),
+        lambda: new_prometheus([daemon.port]),  # which asks for OpenMetrics
+        lambda: new_protobuf_prometheus([daemon.port]),
+    ]
+    with ThreadPoolExecutor() as pool:
+        for prometheus in pool.map(lambda start: start(), starts):
+            assert stored(prometheus) == expected
+
+
+def test_native_histograms_of_two_daemons_merge(new_daemon, new_worker, new_protobuf_prometheus):
+    values = [(i - 100) * 0.37 for i in range(2000)]
+    daemons = [new_daemon({"udfmetrics.naming": "prometheus"}).start() for _ in range(2)]
+    for daemon, share in zip(daemons, (values[:1200], values[1200:]), strict=True):
+        code = f"for v in {share}: udfmetrics.metric_group().distribution('wait').update(v)"
+        new_worker(daemon, code)
+    prometheus = new_protobuf_prometheus([daemon.port for daemon in daemons])
+    assert prometheus.scalar("histogram_count(sum(wait))") == 2000
+    assert prometheus.scalar("histogram_sum(sum(wait))") == pytest.approx(sum(values))
+    for quantile in (0.01, 0.25, 0.5, 0.9, 0.99):
+        found = prometheus.scalar(f"histogram_quantile({quantile}, sum(wait))")
+        assert found == pytest.approx(values[round(quantile * 2000) - 1], rel=0.011)
+
+
+@pytest.mark.parametrize("naming", ["flink", "short", "prometheus"])
+def test_the_strict_openmetrics_parser_reads_the_series_of_text(new_daemon, new_worker, naming):
+    daemon = new_daemon({"udfmetrics.naming": naming}).start()
+    new_worker(daemon, ORDINARY + AWKWARD)
+    text = comparable(Scrape(fetch(daemon, "text/plain")).samples.items())
+    body = fetch(daemon, "application/openmetrics-text;version=1.0.0")
+    assert len(text) > 40
+    assert text == comparable(
+        ((sample.name, frozenset(sample.labels.items())), sample.value)
+        for family in text_string_to_metric_families(body)
+        for sample in family.samples
+    )
+
+
+def test_promtool_accepts_naming_prometheus(new_daemon, new_worker):
+    daemon = new_daemon({"udfmetrics.naming": "prometheus"}).start()
+    new_worker(daemon, ORDINARY + AWKWARD)
+    scrape = daemon.scrape()
+    assert scrape.value("rows_seen_total") == 1_000_000
+    command = ["promtool", "check", "metrics"]
+    result = subprocess.run(command, input=scrape.text, capture_output=True, text=True)
+    assert (result.returncode, result.stdout + result.stderr) == (0, "")
