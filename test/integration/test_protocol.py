@@ -92,7 +92,7 @@ def test_bad_text_is_repaired_and_odd_text_reads_back(new_daemon, new_raw_worker
     scrape = daemon.scrape()
     assert sorted(value for _, value in scrape.series("rows")) == [1, 2, 3]
     assert scrape.value("rows", city=odd) == 3
-    assert scrape.refused("bad_label") == 2
+    assert scrape.refused("bad_label") == 3  # one for each metric with such a label
     assert scrape.refused("bad_name") == 1
     assert [scrape.value(name) for name in scrape.types if name.startswith("_9_")] == [4]
     assert all(re.match(r"\d{4}-", line) for line in daemon.log().splitlines())
