@@ -1,0 +1,96 @@
+// A store for fuzzers to fill, and what must hold of it whatever the input was.
+#pragma once
+
+#include <spdlog/spdlog.h>
+
+#include <cstdlib>
+#include <set>
+#include <string>
+
+#include "ingest/decode.h"
+
+namespace udfmetrics::fuzz {
+
+class Harness {
+ public:
+  // `variant` selects among settings. The limits are low, so that small inputs reach them.
+  explicit Harness(uint8_t variant)
+      : store({.naming = static_cast<config::Naming>(variant % 3),
+               .expects_plugin = (variant & 4) != 0,
+               .limits = {.series_per_metric = 6,
+                          .series = 24,
+                          .bytes = 1 << 18,
+                          .labels = 12,
+                          .name_length = 96,
+                          .label_value_length = 48}},
+              refusals_, {"udfmetrics_workers"}, [this] { return now_; }) {
+    spdlog::set_level(spdlog::level::off);
+  }
+
+  // Stops at the first malformed frame, as a connection does.
+  void Feed(uint64_t worker, std::string_view frames,
+            const std::function<void(const wire::Frame&)>& other) {
+    try {
+      store::Feed feed(store, store.Join(worker));
+      ingest::Decode(frames, feed, true, other);
+    } catch (const wire::Malformed&) {
+      return;
+    }
+  }
+
+  void Pass(Time time) {
+    now_ += time;
+    store.Sweep();
+  }
+
+  // No sample is served twice, its own saved state loads, and in the end everything expires.
+  void CheckAndEmpty() {
+    CheckSnapshot();
+    store.Reconfigure(store.settings());
+    Pass(6000);
+    CheckSnapshot();
+    while (!store.workers().empty()) {
+      store.Finish(store.Join(store.workers().begin()->first), store::Leaving::kCleanly, true);
+    }
+    Pass(Time{3} * 24 * 3'600'000);
+    if (store.size() != 0) std::abort();
+  }
+
+ private:
+  void CheckSnapshot() {
+    store.Settle();
+    const store::Snapshot snapshot =
+        store.TakeSnapshot({.buckets = store::SnapshotOptions::Buckets::kWindow});
+    std::set<std::string> names;
+    for (const auto& [info, rows] : snapshot.families) {
+      for (const std::string& name : store::SampleNames(*info)) {
+        if (!names.insert(name).second || name != store::CleanName(name)) std::abort();
+      }
+      std::set<std::string_view> scopes;
+      for (const store::Row& row : rows) {
+        const store::Labels& labels = *snapshot.labels.at(row.labels);
+        if (!scopes.insert(labels.text()).second) std::abort();
+        CheckLabels(labels, store::IsBucketed(info->kind));
+      }
+    }
+  }
+
+  static void CheckLabels(const store::Labels& labels, bool bucketed) {
+    std::set<std::string> names;
+    if (bucketed) names = {"le", "quantile"};
+    for (const auto& [name, value] : labels.Served()) {
+      if (!names.insert(name).second || name.starts_with("__") || value.empty() ||
+          value != store::Repair(value, std::string::npos)) {
+        std::abort();
+      }
+    }
+  }
+
+  Time now_ = 1'000'000'000;
+  store::Refusals refusals_;
+
+ public:
+  store::Store store;
+};
+
+}  // namespace udfmetrics::fuzz
