@@ -1,13 +1,16 @@
 #!/bin/bash
 # Runs the three example jobs on a small local Flink with the sidecar, and prints their metrics.
-# `make demo-flink` builds what this needs. PORT, REST_PORT and RPC_PORT move its loopback ports.
+# `make demo-flink` builds what this needs. It listens on free loopback ports.
 set -euo pipefail
 set -m # each server gets a process group, so that its children end with it
 
 cd "$(dirname "$0")/../.."
 python=$(realpath "${FLINK_VENV:-.venv-flink}")/bin/python
-port=${PORT:-9249}
-rest_port=${REST_PORT:-8081}
+free_port() {
+  "$python" -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])'
+}
+port=$(free_port)
+rest_port=$(free_port)
 work=$(mktemp -d)
 servers=()
 
@@ -37,7 +40,7 @@ metrics.reporter.prom.factory.class: io.udfmetrics.flink.UdfMetricsReporterFacto
 metrics.reporter.prom.port: $port
 metrics.reporter.prom.host: 127.0.0.1
 taskmanager.numberOfTaskSlots: 2
-jobmanager.rpc.port: ${RPC_PORT:-6123}
+jobmanager.rpc.port: $(free_port)
 rest.bind-address: localhost
 rest.port: $rest_port
 io.tmp.dirs: $work

@@ -5,7 +5,6 @@ import java.util.HashSet;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.Set;
 import org.apache.flink.metrics.MetricGroup;
 
@@ -35,10 +34,10 @@ final class PythonOperators {
   }
 
   /** Flink removes a Python metric only when its task is over. */
-  void remove(Registration removed, Optional<List<Marker>> markers) {
+  void remove(Registration removed, List<Marker> markers) {
     MetricGroup group = removed.scope().operator();
     Operator operator = operators.get(group);
-    operator.settle(markers.orElse(List.of()));
+    operator.settle(markers);
     operator.ownTokens.forEach(tokens::end);
     catalog.remove(removed);
     if (--operator.metrics == 0) {

@@ -2,6 +2,7 @@ package io.udfmetrics.flink;
 
 import java.util.Collections;
 import java.util.IdentityHashMap;
+import java.util.List;
 import java.util.Set;
 import org.apache.flink.metrics.Metric;
 import org.apache.flink.metrics.MetricConfig;
@@ -18,8 +19,8 @@ final class UdfMetricsReporter implements MetricReporter {
   private final Catalog catalog = new Catalog();
   private final Tokens tokens = new Tokens();
   private final PythonOperators python = new PythonOperators(catalog, tokens);
-  private final Set<Metric> fromPython =
-      Collections.synchronizedSet(Collections.newSetFromMap(new IdentityHashMap<>()));
+  private final Set<Metric> fromPython = identitySet();
+  private final Set<MetricGroup> openPythonOperators = identitySet();
   private Pusher pusher;
 
   @Override
@@ -38,6 +39,7 @@ final class UdfMetricsReporter implements MetricReporter {
     Origin origin = Origin.ofCaller();
     if (origin.isPython()) {
       fromPython.add(metric);
+      openPythonOperators.add(added.scope().operator());
       pusher.submit(() -> python.add(added, origin));
     } else {
       pusher.submit(() -> catalog.add(added));
@@ -49,10 +51,17 @@ final class UdfMetricsReporter implements MetricReporter {
     Registration removed = new Registration(metric, String.valueOf(name), new Scope(group));
     if (fromPython.remove(metric)) {
       // The operator is closing on this thread: the last moment at which its markers can be read.
-      var markers = Marker.inOperatorOf(removed.scope());
+      List<Marker> markers =
+          openPythonOperators.remove(removed.scope().operator())
+              ? Marker.inOperatorOf(removed.scope()).orElse(List.of())
+              : List.of();
       pusher.submit(() -> python.remove(removed, markers));
     } else {
       pusher.submit(() -> catalog.remove(removed));
     }
+  }
+
+  private static <T> Set<T> identitySet() {
+    return Collections.synchronizedSet(Collections.newSetFromMap(new IdentityHashMap<>()));
   }
 }
