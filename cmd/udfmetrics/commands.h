@@ -9,6 +9,7 @@
 namespace udfmetrics::cmd {
 
 int CheckConfig(const config::Sources& sources);
+int Ping(const std::string& socket);
 int Reload(const std::string& socket);
 
 }  // namespace udfmetrics::cmd

@@ -24,6 +24,8 @@ class CommandLine {
     WithConfig(Add("check-config", "Print the settings that `serve` would use, and their origins",
                    "udfmetrics check-config --config config.yaml",
                    [this] { return CheckConfig(sources_); }));
+    WithSocket(Add("ping", "Exit with 0 if the daemon answers within 5 seconds; for health checks",
+                   "udfmetrics ping", [this] { return Ping(socket_); }));
     WithSocket(Add("reload", "Have the running daemon read its configuration again",
                    "udfmetrics reload", [this] { return Reload(socket_); }));
   }
