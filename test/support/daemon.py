@@ -15,7 +15,27 @@ BINARY = BUILD / "udfmetrics"
 LOOPBACK = {"metrics.reporter.prom.host": "127.0.0.1", "metrics.reporter.prom.port": 0}
 
 
-class Daemon:
+class Process:
+    """A child process, kept in `process`."""
+
+    process = None
+
+    def kill(self):
+        if self.process is not None:
+            self.process.send_signal(signal.SIGKILL)
+            self.process.wait()
+
+    def memory(self, field="VmRSS"):
+        """A figure of /proc/PID/status, in bytes."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(rf"{field}:\s+(\d+) kB", status)[1]) * 1024
+
+    def cpu_seconds(self):
+        tasks = Path(f"/proc/{self.process.pid}/task").glob("*/schedstat")
+        return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
+
+
+class Daemon(Process):
     """Keeps its socket and log in `directory`. A setting of None removes a default one."""
 
     def __init__(self, directory, settings=None, args=()):
@@ -48,11 +68,6 @@ class Daemon:
         self.url = f"{scheme}://127.0.0.1:{port}"
         return self
 
-    def kill(self):
-        if self.process is not None:
-            self.process.send_signal(signal.SIGKILL)
-            self.process.wait()
-
     def restart(self):
         self.kill()
         return self.start()
@@ -67,12 +82,3 @@ class Daemon:
         """Runs another subcommand against this daemon."""
         command = [BINARY, *map(str, args)]
         return subprocess.run(command, env=self.env, capture_output=True, text=True, **options)
-
-    def memory(self, field="VmRSS"):
-        """A figure of /proc/PID/status, in bytes."""
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(re.search(rf"{field}:\s+(\d+) kB", status)[1]) * 1024
-
-    def cpu_seconds(self):
-        tasks = Path(f"/proc/{self.process.pid}/task").glob("*/schedstat")
-        return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
