@@ -10,40 +10,44 @@
 
 namespace udfmetrics {
 namespace client {
+
+__thread const Slot* thread_slots = nullptr;
+__thread size_t thread_slot_count = 0;
+
 namespace {
 
 static_assert(static_cast<Merge>(GaugeMerge::kLast) == Merge::kLast);
 
-constinit thread_local Writer* thread_writer = nullptr;
-
-// Unlike a thread_local object, a key is destroyed again if a later destructor makes an update.
+// The key of each thread's Writer. Unlike a thread_local object, its value is destroyed again if a
+// later destructor makes an update.
 pthread_key_t WriterKey() {
   static const pthread_key_t key = [] {
     pthread_key_t created{};
     pthread_key_create(&created, [](void* writer) {
-      thread_writer = nullptr;
+      thread_slot_count = 0;
       Registry::Get().ReturnWriter(*static_cast<Writer*>(writer));
     });
+    pthread_atfork(nullptr, nullptr, [] { thread_slot_count = 0; });
     return created;
   }();
   return key;
 }
 [[maybe_unused]] const pthread_key_t early_key = WriterKey();  // no fork finds it half made
 
-Writer& ThreadWriter() {
-  if (thread_writer == nullptr) {
-    thread_writer = &Registry::Get().TakeWriter();
-    pthread_setspecific(WriterKey(), thread_writer);
+// Runs a function of updates.h with this thread's Writer, whose slots may move meanwhile.
+template <typename Value>
+[[gnu::noinline]] void UpdateSlowly(void (*update)(Writer&, MetricNode&, Value), MetricNode* node,
+                                    Value value) {
+  if (node == nullptr) return;
+  auto* writer = static_cast<Writer*>(pthread_getspecific(WriterKey()));
+  if (writer == nullptr) {
+    writer = &Registry::Get().TakeWriter();
+    pthread_setspecific(WriterKey(), writer);
   }
-  return *thread_writer;
-}
-
-// Out of line, so that the fast paths need no stack frame.
-[[gnu::noinline]] void AddSlowly(MetricNode* node, int64_t amount) {
-  if (node != nullptr) Add(ThreadWriter(), *node, amount);
-}
-[[gnu::noinline]] void ObserveSlowly(MetricNode* node, double value) {
-  if (node != nullptr) Observe(ThreadWriter(), *node, value);
+  thread_slot_count = 0;
+  update(*writer, *node, value);
+  thread_slots = writer->slots.data();
+  thread_slot_count = writer->slots.size();
 }
 
 Number NumberOf(Amount amount) {
@@ -55,21 +59,15 @@ Number NumberOf(Amount amount) {
 
 Handle::Handle(MetricNode& node) : node_(&node), index_(node.index) {}
 
-void Handle::AddWhole(int64_t amount) const {
-  const Writer* writer = thread_writer;
-  if (writer == nullptr || !TryAdd(*writer, index_, amount)) [[unlikely]] {
-    AddSlowly(node_, amount);
-  }
+void Handle::AddSlowly(MetricNode* node, int64_t amount) {
+  UpdateSlowly(client::Add, node, amount);
 }
 
-void Handle::AddFraction(double amount) const {
-  if (node_ != nullptr) client::AddFraction(ThreadWriter(), *node_, amount);
-}
+void Handle::AddFraction(double amount) const { UpdateSlowly(client::AddFraction, node_, amount); }
 
-void Handle::Observe(double value) const {
-  const Writer* writer = thread_writer;
-  if (writer == nullptr || !TryObserve(*writer, index_, value)) [[unlikely]] {
-    ObserveSlowly(node_, value);
+void Handle::ObserveIn(Lane* lane, MetricNode* node, double value) {
+  if (lane == nullptr || !lane->TryObserve(value)) [[unlikely]] {
+    UpdateSlowly(client::Observe, node, value);
   }
 }
 
@@ -86,13 +84,10 @@ Registration::~Registration() {
 }
 
 void Gauge::SetAmount(client::Amount value) const {
-  if (handle_.node() == nullptr) return;
-  client::SetGauge(client::ThreadWriter(), *handle_.node(), client::NumberOf(value));
+  client::UpdateSlowly(client::SetGauge, handle_.node(), client::NumberOf(value));
 }
 
-void Gauge::Clear() const {
-  if (handle_.node() != nullptr) client::SetGauge(client::ThreadWriter(), *handle_.node(), {});
-}
+void Gauge::Clear() const { client::UpdateSlowly(client::SetGauge, handle_.node(), Number{}); }
 
 Registration Gauge::WatchAmount(std::function<client::Amount()> read) const {
   if (handle_.node() == nullptr) return {};

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "metric/cells.h"
+#include "udfmetrics/client.h"
 #include "wire/cell_log.h"
 
 namespace udfmetrics::client {
@@ -52,33 +53,38 @@ class PageTable {
   size_t used_ = 0;
 };
 
-// The index of the first of the ascending `bounds` that is not below `value`, found without a
-// branch that depends on the value.
+// The index of the first of the ascending `bounds` that is not below `value`. No branch depends on
+// the value: it halves a long list, then counts the lower bounds among the rest, two at a time.
 inline int32_t BucketOf(std::span<const double> bounds, double value) {
   size_t first = 0;
-  for (size_t size = bounds.size() + 1; size > 1; size -= size / 2) {
+  size_t size = bounds.size();
+  for (; size > 32; size -= size / 2)
     first += bounds[first + (size / 2) - 1] < value ? size / 2 : 0;
-  }
-  return static_cast<int32_t>(first);
+  const double* rest = bounds.data() + first;
+  if (size % 2 != 0) first += rest[size - 1] < value ? 1 : 0;
+  decltype(Pair::Value{} < value) below{};
+  for (size_t i = 0; i + 1 < size; i += 2) below -= Pair::Value{rest[i], rest[i + 1]} < value;
+  return static_cast<int32_t>(first) + static_cast<int32_t>(below[0] + below[1]);
 }
 
 struct Lane {
   int32_t KeyFor(double value) const { return histogram ? BucketOf(bounds, value) : KeyOf(value); }
 
   // Returns false, having done nothing, for a value that is unobservable or has no page yet.
-  bool TryObserve(double value) {
+  [[gnu::always_inline]] bool TryObserve(double value) {
     if (!IsObservable(value)) [[unlikely]] {
       return false;
     }
+    const auto observe = [&](PageCell* page, int32_t key) __attribute__((always_inline)) {
+      if (page == nullptr) [[unlikely]] {
+        return false;
+      }
+      if (page->Observe(SlotOf(key), value)) Widen(min, max, value);
+      return true;
+    };
+    if (only_page != nullptr) return observe(only_page, BucketOf(bounds, value));
     const int32_t key = KeyFor(value);
-    PageCell* page = pages.Find(PageOf(key));
-    if (page == nullptr) [[unlikely]] {
-      return false;
-    }
-    page->Observe(SlotOf(key), value);
-    if (value < min.load(std::memory_order_relaxed)) min.store(value, std::memory_order_relaxed);
-    if (value > max.load(std::memory_order_relaxed)) max.store(value, std::memory_order_relaxed);
-    return true;
+    return observe(pages.Find(PageOf(key)), key);
   }
 
   // One of the three cells, or else pages, as the metric's kind requires.
@@ -86,6 +92,7 @@ struct Lane {
   RealCell* real = nullptr;
   GaugeCell* gauge = nullptr;
   PageTable pages;
+  PageCell* only_page = nullptr;  // of a small histogram, found without waiting for the key
   std::span<const double> bounds;
   std::atomic<double> min{PageCell::kNone};  // for life; the pusher resets those of the pages
   std::atomic<double> max{-PageCell::kNone};
@@ -97,9 +104,9 @@ struct Lane {
 
 // The lanes of one thread at a time, by the index of their metric.
 struct Writer {
-  Lane* Find(uint32_t index) const { return index < lanes.size() ? lanes[index] : nullptr; }
+  Lane* Find(uint32_t index) const { return index < slots.size() ? slots[index].lane : nullptr; }
 
-  std::vector<Lane*> lanes;
+  std::vector<Slot> slots;
 };
 
 }  // namespace udfmetrics::client

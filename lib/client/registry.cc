@@ -150,10 +150,14 @@ void Registry::RefuseForSpace(const MetricNode& metric) {
 
 Lane* Registry::TakeLane(Writer& writer, MetricNode& metric) {
   const std::lock_guard lock(mutex_);
-  if (metric.index >= writer.lanes.size()) writer.lanes.resize(metric.index + size_t{1});
+  if (metric.index >= writer.slots.size()) writer.slots.resize(metric.index + size_t{1});
   Lane* lane = Adopt(metric).TakeLane(metric);
-  if (lane == nullptr) RefuseForSpace(metric);
-  return writer.lanes[metric.index] = lane;
+  if (lane == nullptr) {
+    RefuseForSpace(metric);
+  } else {
+    writer.slots[metric.index] = {lane->counter == nullptr ? nullptr : &lane->counter->up, lane};
+  }
+  return lane;
 }
 
 PageCell* Registry::AddPage(MetricNode& metric, Lane& lane, int32_t page, double origin) {
@@ -253,7 +257,7 @@ void Registry::AfterFork(bool child) {
     for (Session*& session : sessions_) {
       if (session != nullptr) std::exchange(session, nullptr)->Abandon();
     }
-    for (Writer& writer : writers_) writer.lanes.clear();
+    for (Writer& writer : writers_) writer.slots.clear();
   }
   diagnostics_.AfterFork(child);
   mutex_.unlock();

@@ -112,6 +112,7 @@ PageCell* Session::AddPage(Lane& lane, int32_t page, double origin) {
   auto* frame = file_.AppendCell<PageCell>(lane.id, page, origin);
   if (frame == nullptr) return nullptr;
   lane.pages.Insert(frame);
+  if (lane.histogram && lane.bounds.size() < kPageSlots) lane.only_page = &frame->cell;
   return &frame->cell;
 }
 

@@ -12,11 +12,11 @@ namespace udfmetrics::client {
 
 // These two return false, having done nothing, where the full form below is needed.
 inline bool TryAdd(const Writer& writer, uint32_t index, int64_t amount) {
-  Lane* lane = writer.Find(index);
-  if (lane == nullptr) [[unlikely]] {
+  std::atomic<uint64_t>* added = index < writer.slots.size() ? writer.slots[index].added : nullptr;
+  if (added == nullptr || amount < 0) [[unlikely]] {
     return false;
   }
-  lane->counter->Add(amount);
+  AddAsOnlyWriter(*added, static_cast<uint64_t>(amount));
   return true;
 }
 inline bool TryObserve(const Writer& writer, uint32_t index, double value) {

@@ -33,6 +33,12 @@ void AddAsOnlyWriter(std::atomic<T>& word, T amount) {
   word.store(word.load(std::memory_order_relaxed) + amount, std::memory_order_relaxed);
 }
 
+// Makes a range include `value`.
+inline void Widen(std::atomic<double>& min, std::atomic<double>& max, double value) {
+  if (value < min.load(std::memory_order_relaxed)) min.store(value, std::memory_order_relaxed);
+  if (value > max.load(std::memory_order_relaxed)) max.store(value, std::memory_order_relaxed);
+}
+
 // A counter or meter. One writer at a time; both words only grow.
 struct alignas(16) CounterCell {
   void Add(int64_t amount) {
@@ -82,13 +88,18 @@ struct alignas(16) PageCell {
 
   explicit PageCell(double first_value) : origin(first_value) {}
 
-  void Observe(size_t slot, double value) {
+  // Returns whether the value is a new extreme of this page.
+  bool Observe(size_t slot, double value) {
     // The extremes go first, so that a reader never sees a count without them.
-    if (value < min.load(std::memory_order_relaxed)) min.store(value, std::memory_order_relaxed);
-    if (value > max.load(std::memory_order_relaxed)) max.store(value, std::memory_order_relaxed);
+    const bool extreme =
+        value < min.load(std::memory_order_relaxed) || value > max.load(std::memory_order_relaxed);
+    if (extreme) [[unlikely]] {
+      Widen(min, max, value);
+    }
     AddAsOnlyWriter(squares, (value - origin) * (value - origin));
     std::atomic_signal_fence(std::memory_order_release);
     buckets[slot].Store(buckets[slot].Load() + Pair::Value{1, value});
+    return extreme;
   }
 
   double origin;                   // near every value of the page, which keeps `squares` precise

@@ -10,6 +10,8 @@
 // A default-constructed metric ignores updates.
 #pragma once
 
+#include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <limits>
@@ -21,6 +23,16 @@
 #include <variant>
 #include <vector>
 
+namespace udfmetrics::client {
+struct Callback;
+struct GroupNode;
+struct Lane;
+struct MetricNode;
+}  // namespace udfmetrics::client
+
+// Exported, so that shared libraries which each link the client use one copy of it.
+#pragma GCC visibility push(default)
+
 namespace udfmetrics {
 
 // Scope variables as (name, value), which become labels.
@@ -31,9 +43,16 @@ enum class GaugeMerge : uint8_t { kSum, kMin, kMax, kMean, kLast };
 
 namespace client {
 
-struct Callback;
-struct GroupNode;
-struct MetricNode;
+// One writer's share of one metric; null until its first update.
+struct Slot {
+  std::atomic<uint64_t>* added = nullptr;  // of a counter or meter
+  Lane* lane = nullptr;
+};
+
+// This thread's slots, by the index of their metric. Unlike thread_local, __thread is reached with
+// no call to see whether it needs constructing.
+extern __thread const Slot* thread_slots;
+extern __thread size_t thread_slot_count;
 
 using Amount = std::variant<int64_t, double>;
 
@@ -63,13 +82,21 @@ class Handle {
       AddFraction(negate ? -std::get<double>(amount) : std::get<double>(amount));
     }
   }
-  void Observe(double value) const;
+  void Observe(double value) const { ObserveIn(OwnSlot().lane, node_, value); }
   int64_t Count() const;
   MetricNode* node() const { return node_; }
 
  private:
-  void AddWhole(int64_t amount) const;
+  Slot OwnSlot() const { return index_ < thread_slot_count ? thread_slots[index_] : Slot{}; }
+  void AddWhole(int64_t amount) const {
+    std::atomic<uint64_t>* added = OwnSlot().added;
+    if (__builtin_expect(added == nullptr || amount < 0, false)) return AddSlowly(node_, amount);
+    added->store(added->load(std::memory_order_relaxed) + static_cast<uint64_t>(amount),
+                 std::memory_order_relaxed);  // no other thread writes it
+  }
+  static void AddSlowly(MetricNode* node, int64_t amount);
   void AddFraction(double amount) const;
+  static void ObserveIn(Lane* lane, MetricNode* node, double value);
 
   MetricNode* node_ = nullptr;
   uint32_t index_ = std::numeric_limits<uint32_t>::max();
@@ -208,3 +235,5 @@ class MetricGroup {
 };
 
 }  // namespace udfmetrics
+
+#pragma GCC visibility pop

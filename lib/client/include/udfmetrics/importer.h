@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#pragma GCC visibility push(default)
+
 namespace udfmetrics {
 
 // Takes the readings of one collection. Names and labels are served as they are.
@@ -50,3 +52,5 @@ class Importer {
 };
 
 }  // namespace udfmetrics
+
+#pragma GCC visibility pop
