@@ -38,3 +38,7 @@ endif()
 if(UDFMETRICS_FUZZ)
   add_subdirectory(test/fuzz)
 endif()
+
+if(UDFMETRICS_BENCH)
+  add_subdirectory(test/bench)
+endif()

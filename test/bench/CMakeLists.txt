@@ -1,0 +1,5 @@
+find_package(benchmark CONFIG REQUIRED)
+
+add_executable(cpp_updates cpp_updates.cc)
+target_link_libraries(cpp_updates PRIVATE udfmetrics::client benchmark::benchmark
+                                          prometheus-cpp::core)
