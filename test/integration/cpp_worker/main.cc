@@ -1,0 +1,110 @@
+// Plays the scenario named by its argument, prints one number, and lives until its input ends.
+#include <prometheus/counter.h>
+#include <prometheus/gauge.h>
+#include <prometheus/histogram.h>
+#include <prometheus/registry.h>
+#include <prometheus/summary.h>
+#include <sys/wait.h>
+#include <udfmetrics/client.h>
+#include <udfmetrics/prometheus.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdio>
+#include <map>
+#include <stdexcept>
+#include <string>
+#include <thread>
+#include <vector>
+
+namespace {
+
+const udfmetrics::MetricGroup group({{"job_name", "cpp"}});  // before main, as users will have it
+
+void Report(long number) {
+  std::printf("%ld\n", number);
+  std::fflush(stdout);
+  while (std::getchar() != EOF) {
+  }
+}
+
+void Kinds() {
+  const udfmetrics::Counter rows = group.AddGroup("region", "eu").GetCounter("rows", "Rows read.");
+  rows.Inc(8);
+  rows.Dec();
+  group.AddGroup("io").GetMeter("reads").MarkEvent(3);
+  for (const double value : {2.0, 4.0, 9.5}) {
+    group.GetDistribution("size").Update(value);
+    group.GetHistogram("wait", {2, 5}).Update(value);
+  }
+  group.GetGauge("ratio", udfmetrics::GaugeMerge::kMax).Set(0.25);
+  const auto hangs = group.GetGauge("slow").Watch([] { return usleep(400'000); });
+  const auto throws = group.GetGauge("broken").Watch([]() -> int { throw std::logic_error("x"); });
+  const auto counts = group.GetGauge("calls").Watch([calls = 0]() mutable { return ++calls; });
+  Report(rows.GetCount());
+}
+
+// Four threads update and register while this one forks. Each child adds one, and half of the
+// children leave without running exit handlers.
+void Forks() {
+  const udfmetrics::Counter rows = group.GetCounter("rows");
+  const auto inherited = group.GetGauge("parents").Watch([] { return 1; });
+  std::atomic<bool> stop{false};
+  std::atomic<long> total{0};
+  std::vector<std::thread> threads(4);
+  for (std::thread& thread : threads) {
+    thread = std::thread([&] {
+      for (int i = 0; !stop; ++i, ++total) {
+        rows.Inc();
+        group.AddGroup("key", std::to_string(i % 1000)).GetDistribution("size").Update(i);
+        if (i % 64 == 0) usleep(50);
+      }
+    });
+  }
+  for (int i = 0; i < 200; ++i) {
+    rows.Inc();
+    const pid_t child = fork();
+    if (child == 0) {
+      rows.Inc();
+      const int status = rows.GetCount() == 1 ? 0 : 1;
+      i % 2 == 0 ? _exit(status) : std::exit(status);
+    }
+    if (int status = 0; waitpid(child, &status, 0) != child || status != 0) std::abort();
+    total += 2;
+  }
+  stop = true;
+  for (std::thread& thread : threads) thread.join();
+  Report(total);
+}
+
+void Bridge() {
+  const auto registry = std::make_shared<prometheus::Registry>();
+  const udfmetrics::PrometheusBridge bridge(registry, {{"app", "old"}});
+  auto& requests = prometheus::BuildCounter()
+                       .Name("http_requests_total")
+                       .Help("Requests served.")
+                       .Register(*registry)
+                       .Add({{"path", "/a b"}});
+  auto& seconds = prometheus::BuildHistogram()
+                      .Name("http_seconds")
+                      .Register(*registry)
+                      .Add({}, prometheus::Histogram::BucketBoundaries{0.5, 1});
+  auto& bytes = prometheus::BuildSummary()
+                    .Name("http_bytes")
+                    .Register(*registry)
+                    .Add({}, prometheus::Summary::Quantiles{{0.9, 0.01}});
+  prometheus::BuildGauge().Name("http_open").Register(*registry).Add({}).Set(4);
+  requests.Increment(2.5);
+  for (const double value : {0.25, 1.0, 3.0}) seconds.Observe(value);
+  bytes.Observe(100);
+  Report(0);
+  requests.Increment();
+}
+
+}  // namespace
+
+int main(int /*argc*/, char** argv) {
+  const std::map<std::string, void (*)()> scenarios = {
+      {"kinds", Kinds}, {"forks", Forks}, {"bridge", Bridge}};
+  scenarios.at(argv[1])();
+}

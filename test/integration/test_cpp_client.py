@@ -1,0 +1,87 @@
+"""A C++ worker, built with find_package against the installed client, and the real daemon."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.daemon import BUILD
+from support.waiting import wait_for
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    prefix, build = tmp_path_factory.mktemp("prefix"), tmp_path_factory.mktemp("build")
+    source = Path(__file__).with_name("cpp_worker")
+    for arguments in (
+        ["--install", BUILD, "--component", "client", "--prefix", prefix],
+        ["-G", "Ninja", "-S", source, "-B", build, f"-DCMAKE_PREFIX_PATH={prefix}"],
+        ["--build", build],
+    ):
+        subprocess.run(["cmake", *arguments], check=True)
+    return build / "cpp_worker"
+
+
+@pytest.fixture
+def play(program, daemon, cleanup):
+    """Starts a scenario, and returns its process and the number that it reported."""
+
+    def start(scenario):
+        process = subprocess.Popen(
+            [program, scenario], env=daemon.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        )
+        cleanup.enter_context(process)
+        cleanup.callback(process.kill)
+        return process, int(process.stdout.readline())
+
+    return start
+
+
+def test_every_kind_is_merged_over_workers(daemon, play):
+    assert [play("kinds")[1], play("kinds")[1]] == [7, 7]
+    scrape = wait_for(lambda: (s := daemon.scrape()).refused("gauge_failed") >= 2 and s)
+    assert scrape.value("region_rows", job_name="cpp", region="eu") == 14
+    assert "# HELP region_rows Rows read." in scrape.text
+    assert scrape.value("io_reads_count") == 6
+    assert [scrape.value(f"size_{f}") for f in ("count", "sum", "min", "max")] == [6, 31, 2, 9.5]
+    assert [value for _, value in scrape.series("wait_bucket")] == [2, 4, 6]
+    assert scrape.value("ratio") == 0.25
+    assert scrape.value("broken") is None
+    assert scrape.value("slow") is None
+    assert scrape.refused("gauge_hung") > 0
+    wait_for(lambda: daemon.scrape().value("calls") > scrape.value("calls"))
+
+
+def test_a_killed_worker_is_counted(daemon, play):
+    process, _ = play("kinds")
+    process.kill()
+    process.wait()
+    scrape = daemon.scrape()
+    assert (scrape.value("region_rows"), scrape.value("size_sum")) == (7, 15.5)
+
+
+def test_forking_beside_busy_threads_is_exact(daemon, play):
+    _, total = play("forks")
+    scrape = daemon.scrape()
+    assert scrape.value("rows") == total
+    assert scrape.total("key_size_count") == total - 400
+    wait_for(lambda: daemon.scrape().value("parents") == 1)
+    wait_for(lambda: len(list(daemon.cells.glob("*.cells"))) == 1)
+
+
+def test_a_prometheus_registry_keeps_its_names_and_labels(daemon, play):
+    first, _ = play("bridge")
+    play("bridge")
+    scrape = wait_for(lambda: (s := daemon.scrape()).value("http_open") == 8 and s)
+    assert scrape.series("http_requests_total") == [({"app": "old", "path": "/a b"}, 5)]
+    assert scrape.types["http_requests_total"] == "counter"
+    assert "# HELP http_requests_total Requests served." in scrape.text
+    buckets = {float(labels["le"]): value for labels, value in scrape.series("http_seconds_bucket")}
+    assert buckets == {0.5: 2, 1: 4, float("inf"): 6}
+    assert scrape.value("http_seconds_sum") == 8.5
+    assert scrape.value("http_bytes", quantile="0.9") == 100
+    assert (scrape.value("http_bytes_count"), scrape.value("http_bytes_sum")) == (2, 200)
+
+    first.communicate()  # it adds one more on its way out
+    assert first.returncode == 0
+    assert daemon.scrape().value("http_requests_total") == 6
