@@ -150,7 +150,9 @@ void Workers::Disconnect(uint64_t id, bool by_worker) {
   if (!peers_.contains(id) || store_.Find(id)->has_file) return;
   if (by_worker) ReportExit(peer);
   if (peer.said_bye) {
-    Finish(id, (peer.hello.flags & wire::Hello::kHasCellFile) != 0);
+    // A worker whose disk filled up no longer claims its file, which must not count again.
+    const bool claimed = (peer.hello.flags & wire::Hello::kHasCellFile) != 0;
+    Finish(id, claimed || !CellFile(PathOf(id)).error());
   } else {
     Suspend(peer);
   }
