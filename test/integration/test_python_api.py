@@ -122,7 +122,9 @@ def test_closing_lets_go_of_the_function_but_still_counts(group):
 
 
 def test_groups_and_metrics_can_be_pickled_and_copied():
-    group = _native._root_group({"job": "pickled"}, offline=True).add_group("k", "v").add_group("io")
+    group = (
+        _native._root_group({"job": "pickled"}, offline=True).add_group("k", "v").add_group("io")
+    )
     waits = pickle.loads(pickle.dumps(group.histogram("waits", [1, 2])))
     waits.update(1.5)
     assert (waits._path, waits._buckets()) == ((("k", "v"), ("io", None)), [(2, 1)])

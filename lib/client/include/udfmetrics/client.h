@@ -14,6 +14,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <initializer_list>
 #include <limits>
 #include <memory>
 #include <string>
@@ -213,6 +214,8 @@ class MetricGroup {
  public:
   // The group at operator scope whose series carry `variables` as labels.
   explicit MetricGroup(Variables variables = {});
+  explicit MetricGroup(std::initializer_list<Variables::value_type> variables)
+      : MetricGroup(Variables(variables)) {}
 
   // Adds `name` to the names of the metrics below.
   MetricGroup AddGroup(std::string_view name) const;
