@@ -267,7 +267,7 @@ Keys DaemonKeys(Settings& settings) {
       HostKey("statsd.host", statsd.host),
       Bind("statsd.port", statsd.port, parse_port, [](int port) { return std::to_string(port); }),
       DurationKey("statsd.idle", statsd.idle, 1ms),
-      ChoiceKey<bool>("statsd.dialect", statsd.signed_gauges_are_deltas, {"datadog", "statsd"}),
+      ChoiceKey<bool>("statsd.dialect", statsd.datadog, {"statsd", "datadog"}),
   };
 }
 

@@ -53,7 +53,7 @@ struct Statsd {
   std::string host = "127.0.0.1";
   std::optional<uint16_t> port;
   Millis idle{24 * 3'600'000};
-  bool signed_gauges_are_deltas = true;  // false in the Datadog dialect
+  bool datadog = false;  // a gauge's sign is only a sign, and a counter may fall
 };
 
 // The bucket bounds of `as_histogram`, as powers of two, where no rule sets them.

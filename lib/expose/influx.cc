@@ -174,7 +174,7 @@ void InfluxLines::AppendLine(const store::FamilyInfo& info, const store::Row& ro
       fields.Real("count", row.value.real());
       break;
     case Kind::kMeter:
-      fields.Integer("count", row.value.integer());
+      fields.Integer("count", row.value.rounded());
       if (row.extra.present()) fields.Real("rate", row.extra.real());
       break;
     case Kind::kGauge:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 namespace udfmetrics {
 namespace {
@@ -14,6 +15,17 @@ Time StepLength(Time length) { return std::max<Time>(length / kSteps, 1); }
 // if it lies in the outermost bucket.
 double Extreme(double claimed, int32_t key, bool integers) {
   return IsObservable(claimed) && KeyOf(claimed) == key ? claimed : Representative(key, integers);
+}
+
+// From 2^24 on, adding 1 leaves a float as it is. So it is rounded up or down in the right
+// proportion, by a sequence that spreads evenly as `turn` grows.
+void AddDithered(float& count, double weight, double turn) {
+  double sum = count + weight;
+  if (sum > 0x1p24) {
+    const double spacing = std::ldexp(1, std::ilogb(sum) - 23);
+    sum = std::floor((sum / spacing) + std::fmod(turn * std::numbers::phi, 1)) * spacing;
+  }
+  count = static_cast<float>(sum);
 }
 
 }  // namespace
@@ -36,6 +48,13 @@ Window::Step& Window::StepAt(Time start) {
   return found != steps_.end() ? *found : steps_.emplace_back(Step{.start = start});
 }
 
+Window::Step& Window::CurrentStep(Time length, Time now) {
+  const Time start = now - (now % StepLength(length));
+  if (!steps_.empty() && steps_.back().start == start) return steps_.back();
+  Slide(length, now);
+  return StepAt(start);
+}
+
 void Window::Add(const Page& fresh, Time length, Time now) {
   const auto count = static_cast<double>(fresh.Count());
   if (count == 0) return;
@@ -46,9 +65,7 @@ void Window::Add(const Page& fresh, Time length, Time now) {
   const bool integers = fresh.fractions == 0;
   const double offset = (fresh.sum / count) - fresh.origin;
 
-  const Time start = now - (now % StepLength(length));
-  if (steps_.empty() || steps_.back().start != start) Slide(length, now);
-  Step& step = StepAt(start);
+  Step& step = CurrentStep(length, now);
   step.buckets.Add(fresh.index, fresh.counts);
   step.moments.Add({.count = count,
                     .sum = fresh.sum,
@@ -56,6 +73,16 @@ void Window::Add(const Page& fresh, Time length, Time now) {
                     .min = Extreme(fresh.min, KeyAt(fresh.index, lowest), integers),
                     .max = Extreme(fresh.max, KeyAt(fresh.index, highest), integers),
                     .fractions = !integers});
+}
+
+void Window::Add(double value, double weight, Time length, Time now) {
+  const int32_t key = KeyOf(value);
+  Step& step = CurrentStep(length, now);
+  AddDithered(step.buckets[PageOf(key)][SlotOf(key)], weight, step.moments.count);
+  const bool fractions =
+      std::fabs(value) < kExactIntegers + 1 && value != static_cast<int32_t>(value);
+  step.moments.Add(
+      {.count = weight, .sum = value * weight, .min = value, .max = value, .fractions = fractions});
 }
 
 void Window::Add(const Window& other) {

@@ -16,6 +16,7 @@ class Window {
  public:
   // `fresh` holds only observations that were not added before.
   void Add(const Page& fresh, Time length, Time now);
+  void Add(double value, double weight, Time length, Time now);
   void Add(const Window& other);
   // Frees what has slid out.
   void Slide(Time length, Time now);
@@ -48,6 +49,7 @@ class Window {
   };
 
   Step& StepAt(Time start);
+  Step& CurrentStep(Time length, Time now);
 
   std::vector<Step> steps_;
 };

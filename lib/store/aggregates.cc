@@ -142,6 +142,16 @@ size_t Observations::Count(const Page& fresh, const Family& family, Time now) {
   return std::max(bytes(), before) - before;
 }
 
+size_t Observations::Observe(double value, uint64_t weight, const Family& family, Time now) {
+  const size_t before = bytes();
+  const int32_t key = KeyOf(value);
+  count += weight;
+  sum.Add(value * static_cast<double>(weight));
+  lifetime[PageOf(key)][SlotOf(key)] += weight;
+  if (!ended) window.Add(value, static_cast<double>(weight), family.window, now);
+  return std::max(bytes(), before) - before;
+}
+
 void Observations::Leave(Owner /*owner*/, Leaving how, bool last) {
   if (last && how == Leaving::kTaskEnded) {
     ended = true;

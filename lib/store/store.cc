@@ -171,7 +171,6 @@ void Store::ExpireSeries() {
     bool shared = false;
     for (const Series* series : doomed) {
       shared = shared || series->shares > 0;
-      if (series->touched != 0) ++generation_;
       tables_->provisional.erase(series);
     }
     if (!shared) return;

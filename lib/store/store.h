@@ -63,7 +63,8 @@ class Store {
 
   // Series without an owner, which live until they have been idle for `statsd.idle`.
 
-  // Returns null if it is dropped. The pointer holds while generation() stays the same.
+  // Returns null if it is dropped. The pointer holds for `statsd.idle` from this call or the last
+  // successful Update(), unless generation() changes first, as Load() and Reconfigure() make it.
   Series* Unowned(const Declaration& metric, const Variables& variables);
   // Adds to a counter or meter, sets or adds to a gauge, or observes `value` `weight` times.
   // Returns false, and does nothing, for a value that is not finite or too large.

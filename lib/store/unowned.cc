@@ -8,18 +8,15 @@ namespace {
 
 void Touch(Series& series, Time now) { series.touched = static_cast<uint32_t>(now / 1000) + 1; }
 
+// Whole amounts are counted exactly, for as long as the total is far from overflowing.
 void AddCount(Series& series, double amount, Fractions& (*fractions)(Series&)) {
-  const bool whole = std::fabs(amount) <= 0x1p53 && amount == std::trunc(amount);
-  if (whole) {
-    (amount < 0 ? series.down : series.up) += static_cast<uint64_t>(std::fabs(amount));
+  const Number size = Number::Narrowed(std::fabs(amount));
+  uint64_t& total = amount < 0 ? series.down : series.up;
+  if (size.is_integer() && total < uint64_t{1} << 62) {
+    total += size.bits;
   } else {
     fractions(series).sum.Add(amount);
   }
-}
-
-Number Narrowed(double value) {
-  const bool whole = std::fabs(value) <= 0x1p53 && value == std::trunc(value);
-  return whole ? Number::Integer(static_cast<int64_t>(value)) : Number::Real(value);
 }
 
 }  // namespace
@@ -53,19 +50,18 @@ bool Store::Update(Series& series, double value, double weight, bool relative) {
       break;
     case Kind::kGauge: {
       Readings& readings = series.as<Gauge>().readings;
-      readings.Set({}, Narrowed(relative ? readings.Get({}).real() + value : value));
+      readings.Set({}, Number::Narrowed(relative ? readings.Get({}).real() + value : value));
       break;
     }
     case Kind::kDistribution: {
       auto& observations = series.as<Observations>();
-      const Page fresh = Page::Of(KeyOf(value), value, static_cast<uint64_t>(weight + 0.5));
-      if (catalog().full() && !observations.lifetime.contains(fresh.index)) {
+      if (catalog().full() && !observations.lifetime.contains(PageOf(KeyOf(value)))) {
         refusals_.Add(Refusal::kMemoryLimit,
                       Mention(series.family->declaration) + " has no room for a new bucket");
-        return true;
+        break;
       }
-      catalog().Spend(observations.Count(fresh, *series.family, now));
-      observations.sum.Add(fresh.sum);
+      catalog().Spend(
+          observations.Observe(value, static_cast<uint64_t>(weight + 0.5), *series.family, now));
       break;
     }
     default:

@@ -96,7 +96,7 @@ TEST_CASE("the examples do what their comments say") {
   CHECK(SettingsOf(Example("jmx.yaml")).jmx.value().ports == Ports{8789});
   const Statsd statsd = SettingsOf(Example("statsd.yaml")).statsd;
   CHECK(statsd.port == 8125);
-  CHECK_FALSE(statsd.signed_gauges_are_deltas);
+  CHECK(statsd.datadog);
 }
 
 TEST_CASE("the DeltaStream example accepts only its group") {

@@ -22,6 +22,7 @@ TEST_CASE("each kind has Flink's fields, of one type whatever the value") {
   made.Row({{"b", "2"}, {"a", "x.y"}}, Number::Integer(-7));
   made.Family("m", Kind::kMeter, kAnyType);
   made.Row({}, Number::Integer(9), Number::Real(2));
+  made.Row({{"a", "sampled"}}, Number::Real(6.7), Number::Real(2));
   made.Family("g", Kind::kGauge, kAnyType);
   made.Row({{"a", "1"}}, Number::Integer(3));
   made.Row({{"a", "2"}}, Number::Real(NAN));
@@ -36,6 +37,7 @@ TEST_CASE("each kind has Flink's fields, of one type whatever the value") {
   CHECK(Lines(made) ==
         "taskmanager_my_cache_my.hits,a=x.y,b=2 count=-7i 1500\n"
         "m count=9i,rate=2 1500\n"
+        "m,a=sampled count=7i,rate=2 1500\n"
         "g,a=1 value=3 1500\n"
         "d,a=1 count=3i,min=2,max=9.5,mean=5.25,stddev=3.75,p50=4,p75=9,p95=9.5,p98=9.5,p99=9.5,"
         "p999=9.5,total_count=5i,total_sum=15.5 1500\n"
