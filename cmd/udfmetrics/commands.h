@@ -3,6 +3,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "config/load.h"
 
@@ -11,5 +12,13 @@ namespace udfmetrics::cmd {
 int CheckConfig(const config::Sources& sources);
 int Ping(const std::string& socket);
 int Reload(const std::string& socket);
+
+struct SendOptions {
+  std::string kind;
+  std::string name;
+  std::vector<std::string> words;  // the value and the labels
+  bool add = false;
+};
+int Send(const std::string& socket, const SendOptions& options);
 
 }  // namespace udfmetrics::cmd

@@ -28,6 +28,7 @@ class CommandLine {
                    "udfmetrics ping", [this] { return Ping(socket_); }));
     WithSocket(Add("reload", "Have the running daemon read its configuration again",
                    "udfmetrics reload", [this] { return Reload(socket_); }));
+    AddSend();
   }
 
   int Run(int argc, char** argv) {
@@ -42,6 +43,20 @@ class CommandLine {
     return *app_.add_subcommand(name, about)
                 ->footer("Examples:\n  " + examples)
                 ->callback([this, run = std::move(run)] { status_ = run(); });
+  }
+
+  void AddSend() {
+    CLI::App& send = WithSocket(Add("send", "Push one value, as from a shell script",
+                                    "udfmetrics send counter backups\n"
+                                    "  udfmetrics send gauge queue_depth 17 queue=orders\n"
+                                    "  udfmetrics send distribution load_seconds 2.4 table=users",
+                                    [this] { return Send(socket_, send_); }));
+    send.add_option("kind", send_.kind, "counter, gauge, meter or distribution")->required();
+    send.add_option("name", send_.name, "The metric's name")->required();
+    send.add_option("value", send_.words,
+                    "A number, 1 by default for a counter or meter; then any labels")
+        ->type_name("[NUMBER] [LABEL=TEXT]");
+    send.add_flag("--add", send_.add, "Add the value to a gauge, instead of setting it");
   }
 
   CLI::App& WithConfig(CLI::App& command) {
@@ -74,6 +89,7 @@ class CommandLine {
   CLI::App app_{"A metrics sidecar for Flink UDFs", "udfmetrics"};
   config::Sources sources_;
   std::string socket_ = wire::DefaultSocketPath();
+  SendOptions send_;
   int status_ = 0;
 };
 

@@ -8,6 +8,8 @@ namespace udfmetrics::daemon {
 void RunCommand(Context& context, const wire::Control& control, const ingest::Respond& respond) {
   using Command = void (*)(Context&, const std::string& argument, const ingest::Respond&);
   static const std::map<std::string, Command> commands = {
+      {"jmx", AnswerJmx},
+      {"send", AnswerSend},
       {"ping",
        [](Context& daemon, const std::string& /*argument*/, const ingest::Respond& answer) {
          answer(true, "udfmetrics " UDFMETRICS_VERSION " serves " + daemon.url);

@@ -11,4 +11,9 @@ namespace udfmetrics::daemon {
 // Answers `control`, at once or later. A command may instead throw std::runtime_error.
 void RunCommand(Context& context, const wire::Control& control, const ingest::Respond& respond);
 
+// The MBeans for the JMX bridge: see expose/jmx.h.
+void AnswerJmx(Context& context, const std::string& argument, const ingest::Respond& respond);
+// `argument` is an ingest::SentValue.
+void AnswerSend(Context& context, const std::string& argument, const ingest::Respond& respond);
+
 }  // namespace udfmetrics::daemon

@@ -20,6 +20,7 @@
 #include "expose/own_metrics.h"
 #include "http/server.h"
 #include "ingest/listener.h"
+#include "ingest/statsd_listener.h"
 #include "store/state_file.h"
 #include "wire/rendezvous.h"
 
@@ -40,7 +41,10 @@ bool KeepAddresses(const config::Settings& running, config::Settings& next) {
   const std::array changed = {keep(running.socket, next.socket),
                               keep(running.socket_mode, next.socket_mode),
                               keep(running.prometheus.host, next.prometheus.host),
-                              keep(running.prometheus.ports, next.prometheus.ports)};
+                              keep(running.prometheus.ports, next.prometheus.ports),
+                              keep(running.statsd.socket, next.statsd.socket),
+                              keep(running.statsd.host, next.statsd.host),
+                              keep(running.statsd.port, next.statsd.port)};
   return std::ranges::any_of(changed, std::identity{});
 }
 
@@ -53,6 +57,7 @@ class Daemon {
         listener_(io_, store_, refusals_),
         workers_(Restored(), refusals_, wire::CellDirectory(settings().socket),
                  std::bind_front(&Daemon::After, this)),
+        statsd_(io_, store_, refusals_),
         saver_(store_, workers_, refusals_),
         http_(settings(), HttpBackend()) {}
 
@@ -62,8 +67,10 @@ class Daemon {
     AwaitSignal();
     Tick();
     spdlog::info("udfmetrics {} takes workers on {}", UDFMETRICS_VERSION, settings().socket);
+    for (const std::string& address : statsd_.addresses()) spdlog::info("StatsD on {}", address);
     spdlog::info("serving metrics on {}", context_.url);
     io_.run();
+    statsd_.Drain();
     saver_.Save();
   }
 
@@ -92,6 +99,7 @@ class Daemon {
   void Tick() {
     listener_.Patrol();
     workers_.Patrol();
+    statsd_.Patrol();
     store_.Sweep();
     saver_.SaveIfDue();
     most_series_ = std::max(most_series_, store_.size());
@@ -105,6 +113,7 @@ class Daemon {
   // Calls `done` when the store is current and safe to serve.
   void Collect(std::function<void()> done) {
     listener_.Drain();
+    statsd_.Drain();
     workers_.Collect([this, done = std::move(done)] {
       saver_.SaveIfNeeded();
       done();
@@ -238,6 +247,7 @@ class Daemon {
   store::Store store_;
   ingest::Listener listener_;
   ingest::Workers workers_;
+  ingest::StatsdListener statsd_;
   Saver saver_;
   OwnMetrics own_;
   size_t most_series_ = 0;

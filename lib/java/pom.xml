@@ -78,6 +78,7 @@
         <configuration>
           <archive>
             <manifest>
+              <mainClass>io.udfmetrics.jmx.Bridge</mainClass>
               <addDefaultImplementationEntries>true</addDefaultImplementationEntries>
             </manifest>
           </archive>

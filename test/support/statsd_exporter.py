@@ -37,6 +37,12 @@ def send(path, payloads):
             client.send(payload)
 
 
+def http_text(url):
+    """The body, unparsed: parsing a large scrape takes long."""
+    with urllib.request.urlopen(url, timeout=120) as response:
+        return response.read().decode()
+
+
 class StatsdExporter(Process):
     """Takes lines on the Unix datagram socket `socket` and the UDP port `udp_port`."""
 
@@ -84,8 +90,7 @@ class StatsdExporter(Process):
         wait_for(lambda: mark.search(self.text()), timeout=120, interval=0.1)
 
     def text(self):
-        with urllib.request.urlopen(self.url + "/metrics", timeout=120) as response:
-            return response.read().decode()
+        return http_text(self.url + "/metrics")
 
     def scrape(self):
         return Scrape(self.text())

@@ -15,12 +15,25 @@ public final class FrameReader {
       return Byte.toUnsignedInt(take(Byte.BYTES).get());
     }
 
+    public int u16() throws IOException {
+      return Short.toUnsignedInt(take(Short.BYTES).getShort());
+    }
+
     public int u32() throws IOException {
       return take(Integer.BYTES).getInt();
     }
 
+    public long u64() throws IOException {
+      return take(Long.BYTES).getLong();
+    }
+
+    /** A string that need not be text. */
+    public ByteBuffer bytes() throws IOException {
+      return take(u32());
+    }
+
     public String text() throws IOException {
-      return StandardCharsets.UTF_8.decode(take(u32())).toString();
+      return StandardCharsets.UTF_8.decode(bytes()).toString();
     }
 
     private ByteBuffer take(int size) throws IOException {

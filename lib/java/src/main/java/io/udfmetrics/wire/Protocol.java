@@ -22,6 +22,7 @@ public final class Protocol {
   public static final int BYE = 16;
   public static final int REFUSED = 17;
   public static final int REPLY = 18;
+  public static final int CONTROL = 20;
   public static final int COLLECT = 64;
   public static final int REQUEST = 65;
   public static final int ERROR = 66;

@@ -1,0 +1,104 @@
+package io.udfmetrics.jmx;
+
+import io.udfmetrics.wire.Rendezvous;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import javax.management.JMException;
+import javax.management.MBeanServer;
+import javax.management.MBeanServerFactory;
+
+/** A program that gives the daemon's series to JMX clients. */
+public final class Bridge {
+  private static final String USAGE =
+      """
+      Usage: java -jar udfmetrics-flink.jar [--socket PATH]
+
+      Gives the series of a udfmetrics daemon to JMX clients, read-only. The port is
+      metrics.reporter.jmx.port in the daemon's configuration. UDFMETRICS_SOCKET sets
+      the daemon's socket too.""";
+  private static final long RETRY_MILLIS = 250;
+  // However many series there are, the daemon spends at most a fifth of its time on the bridge.
+  private static final int REST_PER_WORK = 4;
+
+  private final Path socket;
+  // Not the platform's, whose beans reveal this JVM and its host.
+  private final MBeanServer server = MBeanServerFactory.newMBeanServer();
+  private final Mirror mirror = new Mirror(server);
+  private Endpoint endpoint;
+  private Answer.Address address;
+  private boolean daemonIsAway;
+
+  private Bridge(Path socket) {
+    this.socket = socket;
+  }
+
+  /** Runs until it is killed, or cannot serve. */
+  public static void main(String[] args) throws InterruptedException {
+    if (List.of(args).equals(List.of("--help"))) {
+      System.out.println(USAGE);
+      return;
+    }
+    if (args.length != 0 && (args.length != 2 || !args[0].equals("--socket"))) {
+      System.err.println(USAGE);
+      System.exit(2);
+    }
+    try {
+      Bridge bridge = new Bridge(args.length == 2 ? Path.of(args[1]) : Rendezvous.defaultSocket());
+      while (true) {
+        Thread.sleep(bridge.refresh());
+      }
+    } catch (IOException | JMException e) {
+      log(e.getMessage());
+    } catch (RuntimeException | OutOfMemoryError e) {
+      e.printStackTrace();
+    }
+    System.exit(1); // RMI's threads would go on serving old values
+  }
+
+  /** Returns the milliseconds until the next refresh. */
+  private long refresh() throws IOException, JMException {
+    long began = System.nanoTime();
+    Answer answer;
+    try {
+      answer = Answer.from(socket);
+    } catch (IOException e) {
+      if (endpoint == null && e instanceof Answer.Refusal) {
+        throw e;
+      }
+      if (!daemonIsAway) {
+        log("waiting for the daemon on " + socket + ": " + e.getMessage());
+        mirror.withhold();
+      }
+      daemonIsAway = true;
+      return RETRY_MILLIS;
+    }
+    final long workMillis = Duration.ofNanos(System.nanoTime() - began).toMillis();
+    if (daemonIsAway) {
+      log("the daemon answers");
+    }
+    daemonIsAway = false;
+    mirror.refresh(answer.beans());
+    serve(answer.address());
+    return Math.max(answer.intervalMillis(), REST_PER_WORK * workMillis);
+  }
+
+  private void serve(Answer.Address wanted) throws IOException {
+    if (endpoint == null) {
+      endpoint = new Endpoint(wanted, server);
+      if (!endpoint.isLoopback()) {
+        log("whoever reaches this port can read every metric: it has no password and no TLS");
+      }
+      log("serving JMX on " + endpoint.address());
+    } else if (!wanted.equals(address)) {
+      log("a new host or port needs a restart of the bridge");
+    }
+    address = wanted;
+    endpoint.advertise();
+  }
+
+  private static void log(String message) {
+    System.err.println("udfmetrics-jmx: " + message);
+  }
+}

@@ -1,0 +1,172 @@
+#include "ingest/statsd_writer.h"
+#include "unit/catch.h"
+#include "unit/store/rig.h"
+
+namespace udfmetrics::ingest {
+namespace {
+
+using store::Samples;
+
+struct StatsdRig : store::Rig {
+  using Rig::Rig;
+
+  Samples After(std::string_view datagram) {
+    writer.Write(datagram);
+    return Scrape();
+  }
+  store::Detail Distribution() { return store.TakeSnapshot({}).details.at(0); }
+
+  StatsdWriter writer{store, refusals};
+};
+
+config::Settings IdleFor(Time idle) { return {.statsd = {.idle = config::Millis(idle)}}; }
+
+}  // namespace
+
+TEST_CASE("StatsD counters add, by weight, and gauges are set or changed") {
+  CHECK(StatsdRig().After("rows:3|c|@0.5|#op:a\nrows:0.25|c|#op:a\nrows:+1e1|c|@0|#op:a\r\n\n"
+                          "level:9|g\nlevel:0.25|g|@0.1\ndrift:-4|g\ndrift:-4|g\ndrift:-4|g") ==
+        Samples{{R"(rows{op="a"})", 16.25}, {"level", 0.25}, {"drift", -12}});
+}
+
+TEST_CASE("in Datadog's dialect a sign is only a sign, and a counter may fall") {
+  const std::string lines = "drift:-4|g\ndrift:-4|g\ndrift:-4|g\nopen:5|c\nopen:-2|c";
+  CHECK(StatsdRig({.statsd = {.datadog = true}}).After(lines) ==
+        Samples{{"drift", -4}, {"open", 3}});
+  StatsdRig plain;
+  CHECK(plain.After(lines).at("open") == 5);
+  CHECK(plain.refusals.count(Refusal::kBadValue) == 1);
+}
+
+TEST_CASE("a StatsD meter has a count and a rate") {
+  StatsdRig rig;
+  rig.writer.Write("seen:10|m|@0.5");
+  rig.Pass(10'000);
+  CHECK(rig.Scrape() == Samples{{"seen", 2}, {"seen_count", 20}});
+}
+
+TEST_CASE("StatsD observations are exact, and only timers are scaled") {
+  const auto [lines, count, sum, max] =
+      GENERATE(table<const char*, uint64_t, double, double>({{"x:2:4:9.5|d", 3, 15.5, 9.5},
+                                                             {"x:2048|h", 1, 2048, 2048},
+                                                             {"x:250|ms", 1, 0.25, 0.25},
+                                                             {"x:1|h:3|d|@0.5:1000|ms", 4, 8, 3},
+                                                             {"x:2|d|@1e-6", 1000000, 2e6, 2}}));
+  StatsdRig rig;
+  rig.writer.Write(lines);
+  const store::Detail detail = rig.Distribution();
+  CHECK(detail.count == count);
+  CHECK(detail.sum == sum);
+  CHECK(detail.recent.value().max == max);
+}
+
+TEST_CASE("a sample rate with no whole inverse does not bias the count") {
+  StatsdRig rig;
+  for (int i = 0; i < 400; ++i) rig.writer.Write("x:1|d|@0.4");
+  CHECK(rig.Distribution().count == 1000);
+}
+
+TEST_CASE("quantiles stay right past 2^24 observations of one value") {
+  StatsdRig rig;
+  rig.writer.Write("x:1|d|@5e-8\nx:50|d|@5e-8");
+  for (int i = 0; i < 10'000; ++i) rig.writer.Write("x:1|d");
+  CHECK(rig.Distribution().recent.value().quantiles[0] == 1);
+}
+
+TEST_CASE("a StatsD counter does not wrap around") {
+  StatsdRig rig;
+  for (int i = 0; i < 4096; ++i) rig.writer.Write("x:9007199254740992|c");
+  CHECK(rig.Scrape().at("x") == 0x1p65);
+}
+
+TEST_CASE("unknown StatsD fields are skipped, and take no room") {
+  StatsdRig rig;
+  CHECK(rig.After("p:1|c|c:ab12\np:1|c|T1790000000\np:1|c|zz:later||card:low\np:1:2|c") ==
+        Samples{{"p", 6}});
+  CHECK(rig.writer.remembered() == 1);
+}
+
+TEST_CASE("every style of tag and spelling of a name reaches the same series") {
+  CHECK(StatsdRig().After("9a.b--c:1|c|#k.1:x y,z:1:2\n_9a_b_c:1|c|#z:0,#z:1:2,k_1:x y,bare,e:\n"
+                          "a,k=v:1|c\na#k=v:1|c\n[k=v]a:1|c\na:1|c|T1|#k:v|@1") ==
+        Samples{{R"(_9a_b_c{k_1="x y",z="1:2"})", 2}, {R"(a{k="v"})", 4}});
+}
+
+TEST_CASE("a bad StatsD line is counted, makes no series and costs only itself") {
+  const std::string bad =
+      GENERATE("x", "x:", ":1|c", ",k=v:1|c", "x:1", "x:1|", "x:|c", "x:1|s", "x:1|qq", "x:one|c",
+               "x:0x10|c", "x:+-1|g", "x:1 |c", "x:nan|g", "x:inf|d", "x:1e200|c", "x:1e999|c",
+               "x:-1|m", "x:1|c|@", "x:1|c|@2", "x:1|c|@-1", "x:1|c|@nan", "x:1|d|@1e-30",
+               "_sc|db|0|#a:1|c", "_e{1,1}:1|c");
+  CAPTURE(bad);
+  StatsdRig rig;
+  CHECK(rig.After("ok:1|c\n" + bad + "\nok:1|c") == Samples{{"ok", 2}});
+  CHECK(rig.refusals.count(Refusal::kBadLine) + rig.refusals.count(Refusal::kBadValue) == 1);
+}
+
+TEST_CASE("a bad packed value costs only itself") {
+  StatsdRig rig;
+  CHECK(rig.After("x:1:oops:2:|c") == Samples{{"x", 3}});
+  CHECK(rig.refusals.count(Refusal::kBadLine) == 2);
+}
+
+TEST_CASE("a StatsD name is free for another type once its holder has expired") {
+  StatsdRig rig(IdleFor(10'000));
+  CHECK(rig.After("rows:3|c|#op:a\nrows:9|g|#op:b") == Samples{{R"(rows{op="a"})", 3}});
+  CHECK(rig.refusals.count(Refusal::kNameConflict) == 1);
+  rig.Pass(8000);
+  rig.writer.Write("rows:9|g|#op:b");
+  rig.Pass(8000);
+  CHECK(rig.Scrape() == Samples{{R"(rows{op="b"})", 9}});
+}
+
+TEST_CASE("a StatsD series lives while it is updated, and starts afresh after expiring") {
+  StatsdRig rig(IdleFor(GENERATE(1, 1500, 10'000)));
+  const Time idle = rig.store.settings().statsd.idle.count();
+  for (int i = 0; i < 20; ++i) {
+    rig.Pass(idle);
+    rig.writer.Write("x:1|c");
+  }
+  CHECK(rig.Scrape() == Samples{{"x", 20}});
+  rig.Pass(idle + 1000);
+  CHECK(rig.Scrape().empty());
+  CHECK(rig.After("x:1|c") == Samples{{"x", 1}});
+}
+
+TEST_CASE("StatsD totals go on through a reload") {
+  StatsdRig rig;
+  rig.writer.Write("x:1|c|#host:a\nx:1|c|#host:b");
+  config::Settings next;
+  next.prometheus.excluded_variables = {"host"};
+  rig.store.Reconfigure(next);
+  CHECK(rig.After("x:1|c|#host:a") == Samples{{"x", 3}});
+}
+
+TEST_CASE("StatsD series past a limit are summed until there is room") {
+  config::Settings settings = IdleFor(10'000);
+  settings.limits.series_per_metric = 2;
+  StatsdRig rig(settings);
+  const std::string overflow = R"(x{udfmetrics_overflow="__overflow__"})";
+  CHECK(rig.After("x:1|c|#k:a\nx:1|c|#k:b\nx:2|c|#k:c\nx:3|c|#k:d").at(overflow) == 5);
+  rig.Pass(8000);
+  rig.writer.Write("x:1|c|#k:c");
+  rig.Pass(8000);
+  CHECK(rig.After("x:1|c|#k:c") == Samples{{overflow, 6}, {R"(x{k="c"})", 1}});
+}
+
+TEST_CASE("endless spellings of one series take bounded memory") {
+  StatsdRig rig;
+  for (int i = 0; i < 40'000; ++i) rig.writer.Write("x:1|c|#k:" + std::to_string(i) + ",k:v");
+  CHECK(rig.Scrape() == Samples{{R"(x{k="v"})", 40'000}});
+  CHECK(rig.writer.remembered() < 20'000);
+}
+
+TEST_CASE("a sent value of a kind that StatsD lacks is refused") {
+  StatsdRig rig;
+  for (const Kind kind : {Kind::kHistogram, Kind{200}}) {
+    CHECK_THROWS_AS(WriteSentValue(rig.store, {.kind = kind, .name = "x"}), std::runtime_error);
+  }
+  CHECK(rig.store.size() == 0);
+}
+
+}  // namespace udfmetrics::ingest
