@@ -25,7 +25,8 @@ lint-cpp:
 
 build-asan:
 	@$(NEED) $(CLANG_PACKAGES)
-	$(CLANG) -B build-asan -DUDFMETRICS_SANITIZE=address,undefined -DUDFMETRICS_FUZZ=ON
+	$(CLANG) -B build-asan -DUDFMETRICS_SANITIZE=address,undefined -DUDFMETRICS_FUZZ=ON \
+		-DCMAKE_CXX_FLAGS_DEBUG=-O1
 	cmake --build build-asan
 
 test-asan: build-asan

@@ -4,6 +4,8 @@ import ast
 import subprocess
 import sys
 
+from support.daemon import Process
+
 _LOOP = """
 import ast, os, sys, udfmetrics
 for line in sys.stdin:
@@ -13,7 +15,7 @@ for line in sys.stdin:
 """
 
 
-class Worker:
+class Worker(Process):
     def __init__(self, env, **popen):
         self.process = subprocess.Popen(
             [sys.executable, "-c", _LOOP],
@@ -41,7 +43,3 @@ class Worker:
     def finish(self):
         self.process.communicate(timeout=30)
         assert self.process.returncode == 0
-
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
