@@ -169,13 +169,14 @@ Snapshot Catalog::TakeSnapshot(const SnapshotOptions& options) {
   BeginWalk();
   for (const Family* family : families_.all()) {
     const FamilyInfo& info = *family->info;
-    if (info.conflicting || (options.include ? !options.include(info) : info.filtered)) continue;
+    if ((options.include ? !options.include(info) : info.filtered) || info.conflicting) continue;
     const Readout out{*family, now, options.buckets, snapshot.details};
     std::vector<Row> rows;
     rows.reserve(family->series.size());
     for (const Series* series : family->series) {
       Scope& scope = *series->scope;
       if (scope.held_until > now) continue;
+      if (options.include_labels && !options.include_labels(*scope.labels)) continue;
       Row row{.value = {Number::Tag::kInteger, series->up - series->down}};
       if (series->down != 0) row.extra = {Number::Tag::kInteger, series->down};
       if (series->aggregate) series->aggregate->Read(out, row);

@@ -30,6 +30,8 @@ class Labels {
 
   // Uncleaned, for outputs with rules of their own.
   Variables variables() const { return Unpack(packed_); }
+  // The same, as Pack() gives them.
+  std::string_view packed() const { return packed_; }
   // Prometheus' labels: valid distinct names, sorted, and unescaped values.
   Variables Served() const;
   // `a="1",b="2"`, without braces; empty if there are no labels.

@@ -43,13 +43,6 @@ constexpr auto kOperatorMetrics = std::to_array<std::string_view>({"currentEmitE
                                                                    "sourceIdleTime",
                                                                    "watermarkLag"});
 
-bool IsSystemMetric(const Declaration& metric) {
-  if (metric.verbatim) return false;
-  return !IsAtOperatorScope(metric.path) ||
-         (metric.path.size() == kOperatorScope.size() &&
-          std::ranges::find(kOperatorMetrics, metric.name) != kOperatorMetrics.end());
-}
-
 // Each part, followed by `separator`.
 std::string Prefix(std::span<const std::string> parts, char separator) {
   std::string joined;
@@ -219,6 +212,13 @@ std::string Mention(const Declaration& declaration) {
 bool IsAtOperatorScope(const std::vector<std::string>& path) {
   return path.size() >= kOperatorScope.size() &&
          std::equal(kOperatorScope.begin(), kOperatorScope.end(), path.begin());
+}
+
+bool IsSystemMetric(const Declaration& metric) {
+  if (metric.verbatim) return false;
+  return !IsAtOperatorScope(metric.path) ||
+         (metric.path.size() == kOperatorScope.size() &&
+          std::ranges::find(kOperatorMetrics, metric.name) != kOperatorMetrics.end());
 }
 
 Description Describe(const Declaration& declaration, const config::Settings& settings,

@@ -37,6 +37,8 @@ constexpr bool IsBucketed(Kind kind) {
 std::string Mention(const Declaration& declaration);
 
 bool IsAtOperatorScope(const std::vector<std::string>& path);
+// True for what Flink registers itself.
+bool IsSystemMetric(const Declaration& metric);
 
 struct Description {
   FamilyInfo info;

@@ -88,7 +88,10 @@ struct SnapshotOptions {
 
   Buckets buckets = Buckets::kNone;
   // Selects families; called on the store's thread. If empty, those that are not `filtered`.
+  // It is also asked about `conflicting` ones, which stay out whatever it says.
   std::function<bool(const FamilyInfo&)> include;
+  // Selects among their series, on the same thread. If empty, all.
+  std::function<bool(const Labels&)> include_labels;
 };
 
 // Asks for a current snapshot. Callable from any thread; `done` runs on the store's.
