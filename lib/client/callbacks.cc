@@ -63,7 +63,7 @@ void Callbacks::FillQueue() {
     }
   }
   const auto turn = [](const auto& each) { return std::pair(each->slow, each->last_round); };
-  if (!std::ranges::is_sorted(queue_, {}, turn)) std::ranges::stable_sort(queue_, {}, turn);
+  if (!std::ranges::is_sorted(queue_, {}, turn)) std::ranges::sort(queue_, {}, turn);
 }
 
 bool Callbacks::StartCaller() {

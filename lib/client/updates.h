@@ -19,7 +19,7 @@ inline bool TryAdd(const Writer& writer, uint32_t index, int64_t amount) {
   AddAsOnlyWriter(*added, static_cast<uint64_t>(amount));
   return true;
 }
-inline bool TryObserve(const Writer& writer, uint32_t index, double value) {
+[[gnu::always_inline]] inline bool TryObserve(const Writer& writer, uint32_t index, double value) {
   Lane* lane = writer.Find(index);
   return lane != nullptr && lane->TryObserve(value);
 }

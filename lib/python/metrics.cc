@@ -40,8 +40,11 @@ inline std::optional<int64_t> SmallInteger(PyObject* object) {
   return PyUnstable_Long_CompactValue(number);
 #else
   const Py_ssize_t sign = Py_SIZE(object);
-  if (sign < -1 || sign > 1) return std::nullopt;
-  return sign == 0 ? 0 : sign * number->ob_digit[0];
+  if (sign == 1) [[likely]] {
+    return number->ob_digit[0];
+  }
+  if (sign == 0) return 0;
+  return sign == -1 ? std::optional(-int64_t{number->ob_digit[0]}) : std::nullopt;
 #endif
 }
 

@@ -18,7 +18,7 @@ from pathlib import Path
 from bench.report import Row, print_rows
 from support.daemon import ROOT, Daemon
 
-FLINK_PYTHON = os.environ.get("UDFMETRICS_FLINK_PYTHON", str(ROOT / ".venv-flink/bin/python"))
+FLINK_PYTHON = str(ROOT / os.environ.get("FLINK_VENV", ".venv-flink") / "bin/python")
 CONTENDER = Path(__file__).with_name("python_contender.py")
 TURNS = 15
 
