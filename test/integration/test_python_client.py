@@ -2,6 +2,8 @@
 
 import os
 import signal
+import socket
+import struct
 import subprocess
 import sys
 import time
@@ -279,6 +281,42 @@ def flood(first):
     assert scrape.value("user_clicks", user="__overflow__") == 399_500
     assert scrape.total("user_clicks") == 400_000
     assert "UDFMETRICS_MAX_METRICS" in daemon.log()
+
+
+def test_a_verbatim_root_serves_bare_names(new_daemon, new_worker):
+    daemon = new_daemon().start()
+    new_worker(daemon, "udfmetrics._native._root_group({'a': 1}, verbatim=True).counter('bare')")
+    assert daemon.scrape().series("bare") == [({"a": "1"}, 0)]
+
+
+def test_notes_and_answers_reach_the_socket(new_daemon, new_worker, cleanup):
+    note, reply, request = 19, 18, 65  # frame types
+    absent = new_daemon()
+    listener = cleanup.enter_context(socket.socket(socket.AF_UNIX))
+    listener.bind(str(absent.socket))
+    listener.listen()
+    new_worker(
+        absent,
+        """
+udfmetrics._native._set_note('k', 'v')
+udfmetrics._native._set_request_handler(lambda text: 1 / int(text))
+udfmetrics.metric_group().counter('rows')
+""",
+    )
+    stream = cleanup.enter_context(cleanup.enter_context(listener.accept()[0]).makefile("rwb"))
+
+    def payload_of(wanted):
+        while True:
+            (header,) = struct.unpack("<I", stream.read(4))
+            payload = stream.read(header >> 8)
+            if header & 0xFF == wanted:
+                return payload
+
+    assert payload_of(note) == struct.pack("<IcIc", 1, b"k", 1, b"v")
+    for text, answer in ((b"4", b"0.25"), (b"0", b"")):
+        stream.write(struct.pack("<IIIc", 9 << 8 | request, 7, 1, text))
+        stream.flush()
+        assert payload_of(reply) == struct.pack("<I?I", 7, True, len(answer)) + answer
 
 
 def test_nothing_starts_before_the_first_metric(daemon, start):
