@@ -29,6 +29,7 @@ if(UDFMETRICS_DAEMON)
   add_subdirectory(lib/http)
   add_subdirectory(lib/daemon)
   add_subdirectory(cmd/udfmetrics)
+  include(cmake/Packaging.cmake)
 endif()
 
 if(UDFMETRICS_TESTS)

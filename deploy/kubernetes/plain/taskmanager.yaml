@@ -1,0 +1,66 @@
+# Task managers, with the daemon as a native sidecar.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: flink-taskmanager
+spec:
+  replicas: 2
+  selector:
+    matchLabels: {app: flink, component: taskmanager}
+  template:
+    metadata:
+      labels: {app: flink, component: taskmanager, udfmetrics: sidecar}
+    spec:
+      # Flink stops first. Then the daemon waits up to 25 s for a last scrape.
+      terminationGracePeriodSeconds: 60
+      securityContext:
+        runAsUser: 9999
+        runAsGroup: 9999
+        fsGroup: 9999
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: flink-main-container
+          image: udfmetrics-flink:0.1.0
+          args: [taskmanager]
+          envFrom:
+            - configMapRef: {name: flink}
+          volumeMounts:
+            - {name: udfmetrics, mountPath: /run/udfmetrics}
+          resources:
+            requests: {cpu: 1, memory: 2304Mi}
+            limits: {memory: 2304Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+      initContainers:
+        - name: udfmetrics
+          image: udfmetrics:0.1.0
+          restartPolicy: Always
+          # A quarter of the memory limit, so that the daemon refuses series before it is killed.
+          args: [serve, -Dudfmetrics.limits.bytes=128MiB]
+          envFrom:
+            - configMapRef: {name: flink}
+          ports:
+            - {name: udfmetrics, containerPort: 9249}
+          volumeMounts:
+            - {name: udfmetrics, mountPath: /run/udfmetrics}
+          startupProbe:
+            exec: {command: [udfmetrics, ping]}
+            periodSeconds: 2
+            timeoutSeconds: 10
+            failureThreshold: 30
+          livenessProbe:
+            exec: {command: [udfmetrics, ping]}
+            periodSeconds: 30
+            timeoutSeconds: 10
+          resources:
+            requests: {cpu: 20m, memory: 64Mi}
+            limits: {memory: 512Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            readOnlyRootFilesystem: true
+      volumes:
+        - name: udfmetrics
+          emptyDir: {medium: Memory, sizeLimit: 256Mi}

@@ -1,0 +1,42 @@
+groups:
+  - name: udfmetrics
+    rules:
+      - alert: UdfWorkerCrashed
+        expr: increase(udfmetrics_worker_exits_total{exit="unclean"}[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A worker on {{ $labels.instance }} ended without closing.
+          description: The daemon's log has its scope, its memory and its last exception.
+
+      - alert: UdfStuck
+        expr: max by (instance, job_name, operator_name, udf) (udfmetrics_udf_current_call_seconds) > 300
+        labels: {severity: critical}
+        annotations:
+          summary: A call of {{ $labels.udf }} on {{ $labels.instance }} has run for {{ $value | humanizeDuration }}.
+          description: Run `udfmetrics stack` there to see its line.
+
+      - alert: UdfMetricsCapHit
+        expr: increase(udfmetrics_refused_total{reason=~".+_limit"}[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has reached its {{ $labels.reason }}."
+          description: Run `udfmetrics doctor` there for the metric and the cure.
+
+      - alert: UdfMetricsInputRefused
+        # The other reasons are caps, or concern scrapers and outputs.
+        expr: >-
+          increase(udfmetrics_refused_total{
+            reason=~"bad_(cell_file|frame|label|line|name|value)|gauge_(failed|hung)|name_conflict"
+          }[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has refused or repaired input: {{ $labels.reason }}."
+          description: Run `udfmetrics doctor` there for the metric and the cure.
+
+      - alert: UdfMetricsDown
+        expr: up{job="udfmetrics"} == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The daemon on {{ $labels.instance }} cannot be scraped.
+          description: Jobs are not affected. Python and C++ totals catch up when it returns.

@@ -1,0 +1,10 @@
+# Scrapes daemons on hosts. There is one target for a host, however many JVMs it runs.
+rule_files:
+  - alerts.yml
+
+scrape_configs:
+  - job_name: udfmetrics
+    # Below udfmetrics.shutdown.grace, so that the last values are scraped.
+    scrape_interval: 15s
+    static_configs:
+      - targets: ["localhost:9249"]
