@@ -30,8 +30,9 @@ int Send(const std::string& socket, const SendOptions& options) {
       continue;
     }
     if (value) throw std::runtime_error('"' + word + "\" is not LABEL=TEXT");
-    value = ingest::ParseStatsdNumber(word);
-    if (!value) throw std::runtime_error('"' + word + "\" is neither a number nor LABEL=TEXT");
+    if (!ingest::ParseStatsdNumber(word, value.emplace())) {
+      throw std::runtime_error('"' + word + "\" is neither a number nor LABEL=TEXT");
+    }
   }
   if (!value && (sent.kind == Kind::kGauge || sent.kind == Kind::kDistribution)) {
     throw std::runtime_error("a " + options.kind + " needs a value");

@@ -15,14 +15,14 @@ constexpr size_t kExactDigits = 15;
 constexpr double kLowestRate = 1e-9;
 
 // Returns what lies before the first `separator`, and leaves what follows it in `text`.
-std::string_view TakeUntil(std::string_view& text, char separator) {
+inline std::string_view TakeUntil(std::string_view& text, char separator) {
   const std::string_view taken = text.substr(0, text.find(separator));
   text.remove_prefix(std::min(taken.size() + 1, text.size()));
   return taken;
 }
 
 // Takes a short field, which ends at '|', or at a ':' that begins the line's next sample.
-std::string_view TakeShortField(std::string_view& text, StatsdLine& line) {
+inline std::string_view TakeShortField(std::string_view& text, StatsdLine& line) {
   size_t size = 0;
   while (size < text.size() && text[size] != '|' && text[size] != ':') ++size;
   const std::string_view field(text.data(), size);
@@ -74,19 +74,21 @@ const char* ParseStatsdLine(std::string_view text, StatsdLine& line) {
 }
 
 const char* ParseStatsdSample(std::string_view text, StatsdLine& line) {
-  line.tags = line.rest = {};
+  line.tags = {};
+  line.rest = {};
   line.weight = 1;
   line.values = TakeUntil(text, '|');
   if (line.values.empty()) return "it has no value";
   if (const char* fault = ParseStatsdType(TakeShortField(text, line), line)) return fault;
   while (!text.empty()) {
     if (text[0] == '@') {
-      const std::optional<double> rate = ParseStatsdNumber(TakeShortField(text, line).substr(1));
-      if (rate == 0.0) continue;  // some clients' way to say "not sampled"
-      if (!rate || !(*rate >= kLowestRate && *rate <= 1)) {
-        return "its sample rate is not between 1e-9 and 1";
+      double rate = 0;
+      if (!ParseStatsdNumber(TakeShortField(text, line).substr(1), rate)) {
+        return "its sample rate is not a number";
       }
-      line.weight = 1 / *rate;
+      if (rate == 0) continue;  // some clients' way to say "not sampled"
+      if (!(rate >= kLowestRate && rate <= 1)) return "its sample rate is not between 1e-9 and 1";
+      line.weight = 1 / rate;
     } else if (const std::string_view field = TakeUntil(text, '|'); field.starts_with('#')) {
       line.tags = field.substr(1);
     }
@@ -94,21 +96,20 @@ const char* ParseStatsdSample(std::string_view text, StatsdLine& line) {
   return nullptr;
 }
 
-std::optional<double> ParseStatsdNumber(std::string_view text) {
+bool ParseStatsdNumber(std::string_view text, double& value) {
   if (!text.empty() && text.size() <= kExactDigits) {  // most values are short whole numbers
     int64_t whole = 0;
     size_t size = 0;
     for (; size < text.size() && text[size] >= '0' && text[size] <= '9'; ++size) {
       whole = (whole * 10) + (text[size] - '0');
     }
-    if (size == text.size()) return static_cast<double>(whole);
+    value = static_cast<double>(whole);
+    if (size == text.size()) return true;
   }
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
-  double value = 0;
   const char* end = text.data() + text.size();
   const auto [stop, error] = std::from_chars(text.data(), end, value);
-  if (error != std::errc{} || stop != end) return std::nullopt;
-  return value;
+  return error == std::errc{} && stop == end;
 }
 
 std::string StatsdName(std::string_view text) {

@@ -1,7 +1,6 @@
 // The grammar of StatsD and DogStatsD:  name:value[:value...]|type[|@rate][|#key:value,...][|...]
 #pragma once
 
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -25,8 +24,9 @@ const char* ParseStatsdLine(std::string_view text, StatsdLine& line);
 // Parses what follows the name. `line.name` stays.
 const char* ParseStatsdSample(std::string_view text, StatsdLine& line);
 
-// A decimal number with an optional sign. It may be infinite or NaN.
-std::optional<double> ParseStatsdNumber(std::string_view text);
+// A decimal number with an optional sign; it may be infinite or NaN. False for any other text.
+// (GCC returns an optional<double> through a stalled load, which costs a twelfth of a line.)
+bool ParseStatsdNumber(std::string_view text, double& value);
 
 // A metric's or label's name as statsd_exporter spells it.
 std::string StatsdName(std::string_view text);

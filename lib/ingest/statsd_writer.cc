@@ -68,12 +68,12 @@ void StatsdWriter::WriteSample(const StatsdLine& line) {
   for (size_t start = 0, end = 0; start <= line.values.size(); start = end + 1) {
     for (end = start; end < line.values.size() && line.values[end] != ':';) ++end;
     const std::string_view text(line.values.data() + start, end - start);
-    const std::optional<double> value = ParseStatsdNumber(text);
-    if (!value) {
+    double value = 0;
+    if (!ParseStatsdNumber(text, value)) {
       Refuse(Refusal::kBadLine, line, "its value is not a number");
       continue;
     }
-    if (const char* fault = ValueFault(settings, line.kind, *value)) {
+    if (const char* fault = ValueFault(settings, line.kind, value)) {
       Refuse(Refusal::kBadValue, line, fault);
       continue;
     }
@@ -85,8 +85,7 @@ void StatsdWriter::WriteSample(const StatsdLine& line) {
       known->owed += static_cast<float>(line.weight - weight);
     }
     const bool relative = !settings.datadog && (text[0] == '+' || text[0] == '-');
-    if (store_.Update(*known->series, line.milliseconds ? *value / 1000 : *value, weight,
-                      relative)) {
+    if (store_.Update(*known->series, line.milliseconds ? value / 1000 : value, weight, relative)) {
       known->second = static_cast<uint32_t>(now_ / 1000);
     }
   }

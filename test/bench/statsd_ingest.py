@@ -115,7 +115,7 @@ def run() -> list[Row]:
         Load("1,000 counters", counters, 15_000, 600, 20),
         Load("1,000 timers", _small("time.{}:{}|ms"), 8000, 400, 20),
         Load("1,000 counters over UDP", counters, 3000, 200, None, udp=True),
-        Load("100,000 counters", _large(), 50, 3, 10),
+        Load("100,000 counters", _large(), 30, 2, 10),
     ]
     return [_compare(load) for load in loads]
 

@@ -18,15 +18,16 @@ DATAGRAM = 8192  # what Datadog's clients send over a Unix socket
 
 def datagrams(lines, size=DATAGRAM):
     """Packs whole lines, given as text or bytes, into datagrams of at most `size` bytes."""
-    packed = b""
+    packed, used = [], 0
     for line in lines:
         encoded = line.encode() if isinstance(line, str) else line
-        if packed and len(packed) + 1 + len(encoded) > size:
-            yield packed
-            packed = b""
-        packed += b"\n" + encoded if packed else encoded
+        if packed and used + len(encoded) > size:
+            yield b"\n".join(packed)
+            packed, used = [], 0
+        packed.append(encoded)
+        used += len(encoded) + 1
     if packed:
-        yield packed
+        yield b"\n".join(packed)
 
 
 def send(path, payloads):
