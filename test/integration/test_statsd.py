@@ -164,6 +164,11 @@ def test_the_first_metric_keeps_a_contested_name(statsd, summary_first):
     assert '"geo_lookup"' in statsd.log() and '"geo_lookup_count"' in statsd.log()
 
 
+def test_tags_do_not_clash_with_a_summarys_labels(statsd):
+    scrape = after(statsd, "x:1|h|#quantile:a,le:b")
+    assert scrape.series("x_count") == [({"exported_quantile": "a", "exported_le": "b"}, 1)]
+
+
 def test_text_that_is_not_utf8_is_repaired(statsd):
     scrape = after(statsd, b"x:1|c|#city:K\xf6ln", b"\xff\x00\x1b:2|c", b"\x80:3|c")
     [(labels, value)] = scrape.series("x")
