@@ -29,6 +29,7 @@ class CommandLine {
     WithSocket(Add("reload", "Have the running daemon read its configuration again",
                    "udfmetrics reload", [this] { return Reload(socket_); }));
     AddSend();
+    AddViews();
   }
 
   int Run(int argc, char** argv) {
@@ -57,6 +58,62 @@ class CommandLine {
                     "A number, 1 by default for a counter or meter; then any labels")
         ->type_name("[NUMBER] [LABEL=TEXT]");
     send.add_flag("--add", send_.add, "Add the value to a gauge, instead of setting it");
+  }
+
+  void AddViews() {
+    WithView(Add("top", "Watch rates, gauges and percentiles in the terminal",
+                 "udfmetrics top\n"
+                 "  udfmetrics top job_name=orders --sort rate",
+                 [this] { return Top(socket_, view_, interval_); }))
+        .add_option("--interval", interval_, "Time between refreshes")
+        ->type_name("SECONDS")
+        ->check(CLI::Range(0.1, 3600.0).description(""))
+        ->capture_default_str();
+
+    CLI::App& dump = WithView(Add("dump", "Print the metrics once, as a table or JSON",
+                                  "udfmetrics dump cache.hits\n"
+                                  "  udfmetrics dump --sort p99 --limit 10\n"
+                                  "  udfmetrics dump --cardinality\n"
+                                  "  udfmetrics dump --json | jq '.series[].name'",
+                                  [this] { return Dump(socket_, view_, json_); }));
+    dump.add_flag("--json", json_, "Print JSON, with every label");
+    dump.add_option("-n,--limit", view_.query.limit, "Print at most this many rows")
+        ->type_name("N")
+        ->check(CLI::Range(0, 1'000'000'000).description(""));
+
+    CLI::App& doctor =
+        WithConfig(Add("doctor", "Find out why a metric is missing; exit with 1 on a fault",
+                       "udfmetrics doctor\n"
+                       "  udfmetrics doctor cache.hits\n"
+                       "  udfmetrics doctor --config config.yaml",
+                       [this] { return Doctor(sources_, doctor_socket_, metric_); }));
+    doctor.add_option("metric", metric_, "A name from your code or from Prometheus, or part of it")
+        ->type_name("");
+    doctor.add_option("--socket", doctor_socket_, "The daemon's socket, if not the configured one")
+        ->type_name("PATH");
+  }
+
+  CLI::App& WithView(CLI::App& command) {
+    const auto search = [this](const std::vector<std::string>& words) {
+      for (const std::string& word : words) {
+        view_.query.search += (view_.query.search.empty() ? "" : " ") + word;
+      }
+    };
+    command
+        .add_option_function<std::vector<std::string>>(
+            "words", search, "Show the series whose name or labels hold all of these")
+        ->type_name("");
+    command
+        .add_option_function<std::string>(
+            "--sort", [this](const std::string& name) { view_.query.sort = view::SortNamed(name); },
+            "The order of the series; by scope unless given")
+        ->type_name("KEY")
+        ->check(CLI::IsMember(
+            std::vector<std::string>(view::kSortNames.begin(), view::kSortNames.end())));
+    command.add_flag("--cardinality", view_.cardinality,
+                     "Show the metrics with most series and the labels with most values");
+    command.add_flag("--all", view_.all, "Include the metrics that the configuration hides");
+    return WithSocket(command);
   }
 
   CLI::App& WithConfig(CLI::App& command) {
@@ -90,6 +147,11 @@ class CommandLine {
   config::Sources sources_;
   std::string socket_ = wire::DefaultSocketPath();
   SendOptions send_;
+  view::Options view_;
+  double interval_ = 1;
+  bool json_ = false;
+  std::string doctor_socket_;
+  std::string metric_;
   int status_ = 0;
 };
 

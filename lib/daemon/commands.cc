@@ -10,6 +10,8 @@ void RunCommand(Context& context, const wire::Control& control, const ingest::Re
   static const std::map<std::string, Command> commands = {
       {"jmx", AnswerJmx},
       {"send", AnswerSend},
+      {"doctor", AnswerDoctor},
+      {"readings", AnswerReadings},
       {"ping",
        [](Context& daemon, const std::string& /*argument*/, const ingest::Respond& answer) {
          answer(true, "udfmetrics " UDFMETRICS_VERSION " serves " + daemon.url);

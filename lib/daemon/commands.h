@@ -15,5 +15,9 @@ void RunCommand(Context& context, const wire::Control& control, const ingest::Re
 void AnswerJmx(Context& context, const std::string& argument, const ingest::Respond& respond);
 // `argument` is an ingest::SentValue.
 void AnswerSend(Context& context, const std::string& argument, const ingest::Respond& respond);
+// For `top` and `dump`. The argument "all" adds the metrics that the settings hide.
+void AnswerReadings(Context& context, const std::string& argument, const ingest::Respond& respond);
+// For `doctor`. The argument is the metric that it asks about, if any.
+void AnswerDoctor(Context& context, const std::string& metric, const ingest::Respond& respond);
 
 }  // namespace udfmetrics::daemon

@@ -4,10 +4,9 @@
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 
-#include <iterator>
 #include <mutex>
 
-#include "store/labels.h"
+#include "view/text.h"
 
 namespace udfmetrics::daemon {
 namespace {
@@ -19,17 +18,13 @@ class EscapedMessage final : public spdlog::custom_flag_formatter {
 
   void format(const spdlog::details::log_msg& message, const std::tm& /*time*/,
               spdlog::memory_buf_t& out) override {
-    for (const char c :
-         store::Repair({message.payload.data(), message.payload.size()}, std::string::npos)) {
-      if (c == '\n') {
-        out.append(std::string_view("\\n"));
-      } else if (static_cast<unsigned char>(c) < 0x20 || c == 0x7f) {
-        fmt::format_to(std::back_inserter(out), "\\u{:04x}", static_cast<int>(c));
-      } else {
-        if (json_ && (c == '"' || c == '\\')) out.push_back('\\');
-        out.push_back(c);
-      }
+    std::string text;
+    for (const char c : message.payload) {
+      if (c == '\n' || (json_ && (c == '"' || c == '\\'))) text += '\\';
+      text += c == '\n' ? 'n' : c;
     }
+    const std::string printable = view::Printable(text);
+    out.append(std::string_view(printable));
   }
   std::unique_ptr<custom_flag_formatter> clone() const override {
     return std::make_unique<EscapedMessage>(json_);

@@ -147,7 +147,14 @@ class Daemon {
                 [this](const http::ScrapeReport& report) {
                   asio::post(io_, [this, report] { OnScraped(report); });
                 },
-            .refused = RefusalSink()};
+            .refused = RefusalSink(),
+            .status =
+                [this](auto done) {
+                  asio::post(io_, [this, done = std::move(done)] {
+                    done(view::StatusOf(workers_.List(), refusals_,
+                                        settings().prometheus.excluded_variables));
+                  });
+                }};
   }
 
   void OnControl(const wire::Control& control, const ingest::Respond& respond) {

@@ -7,6 +7,7 @@
 
 #include "metric/kind.h"
 #include "store/snapshot.h"
+#include "view/status.h"
 
 namespace udfmetrics::http {
 
@@ -16,7 +17,7 @@ struct ScrapeReport {
   uint64_t bytes = 0;  // of the body, as sent
 };
 
-// What the server needs from the daemon. All four must be set, and are called on its thread.
+// What the server needs from the daemon. All must be set, and are called on its thread.
 struct Backend {
   store::SnapshotSource snapshot;  // may answer after the server is gone
   std::function<bool()> ready;
@@ -24,6 +25,7 @@ struct Backend {
   std::function<void(const ScrapeReport&)> scraped;
   // Something to count and log. It may come often, so limit the rate of the log.
   std::function<void(Refusal, std::string message)> refused;
+  view::StatusSource status;  // may answer after the server is gone
 };
 
 }  // namespace udfmetrics::http

@@ -68,6 +68,16 @@ expose::Format ChooseFormat(std::string_view accept) {
   return best;
 }
 
+bool WantsHtml(std::string_view accept) {
+  bool html = false;
+  for (const Offer& offer : ParseOffers(accept)) {
+    // Java's HttpURLConnection asks for "text/html, image/gif, ..." by default. No browser does.
+    if (offer.name == "image/gif") return false;
+    if (offer.name == "text/html") html = offer.weight > 0;
+  }
+  return html;
+}
+
 bool AcceptsGzip(std::string_view accept_encoding) {
   for (const Offer& offer : ParseOffers(accept_encoding)) {
     if (offer.name == "gzip") return offer.weight > 0;

@@ -9,6 +9,9 @@ namespace udfmetrics::http {
 // The format that an `Accept` header weighs highest; text if it names none of them.
 expose::Format ChooseFormat(std::string_view accept);
 
+// True for the `Accept` header of a browser that opens a page.
+bool WantsHtml(std::string_view accept);
+
 bool AcceptsGzip(std::string_view accept_encoding);
 
 }  // namespace udfmetrics::http

@@ -6,6 +6,7 @@
 #include "expose/exposition.h"
 #include "expose/gzip.h"
 #include "http/negotiation.h"
+#include "http/page_routes.h"
 
 namespace udfmetrics::http {
 namespace {
@@ -36,6 +37,10 @@ void ServeMetrics(const Request& request, const Backend& backend, const Respond&
   backend.snapshot({.buckets = format == expose::Format::kProtobuf ? kLifetime : kNone}, answer);
 }
 
+void ServeRoot(const Request& request, const Backend& backend, const Respond& respond) {
+  (WantsHtml(request.Header("Accept")) ? ServePage : ServeMetrics)(request, backend, respond);
+}
+
 void ServeHealthy(const Request&, const Backend&, const Respond& respond) {
   respond(Response::Text(200, "udfmetrics is healthy.\n"));
 }
@@ -51,11 +56,14 @@ struct PathHandler {
 };
 
 constexpr auto kRoutes = std::to_array<PathHandler>({
-    {"/", ServeMetrics},
+    {"/", ServeRoot},
     {"/metrics", ServeMetrics},
     {"/metrics/", ServeMetrics},
     {"/-/healthy", ServeHealthy},
     {"/-/ready", ServeReady},
+    {"/-/status.css", ServePageStyle},
+    {"/-/status.js", ServePageScript},
+    {"/-/status.json", ServePageData},
 });
 
 }  // namespace

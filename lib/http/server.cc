@@ -31,8 +31,13 @@ struct Policy {
   size_t connections;
 };
 
-// Makes snapshots arrive on the loop.
+// Makes snapshots and the status arrive on the loop.
 Backend OnLoop(Backend backend, Loop::Poster post) {
+  backend.status = [source = std::move(backend.status), post](auto done) {
+    source([post, done = std::move(done)](view::Status status) {
+      post([done, status = std::move(status)] { done(status); });
+    });
+  };
   backend.snapshot = [source = std::move(backend.snapshot), post = std::move(post)](
                          store::SnapshotOptions options, auto done) {
     source(std::move(options), [post, done = std::move(done)](auto snapshot) {

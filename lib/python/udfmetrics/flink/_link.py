@@ -44,6 +44,13 @@ def in_thread_mode() -> bool:
     return "pyflink.fn_execution.embedded.operation_utils" in sys.modules
 
 
+def _note_pyflink() -> None:
+    """Lets `udfmetrics doctor` tell PyFlink's workers from other Python processes."""
+    release = getattr(sys.modules.get("pyflink.version"), "__version__", "of unknown release")
+    mode = "thread" if in_thread_mode() else "process"
+    _native._set_note("pyflink", f"PyFlink {release}, {mode} mode")
+
+
 class Link:
     """Takes over from `stock`, PyFlink's own group, which gets a marker and copies of values."""
 
@@ -62,6 +69,7 @@ class Link:
         self._marker = f"udfmetrics_{'mirror' if mirror else 'scope'}_{next(_marker_numbers)}"
         self._marked = False
         self.group = _native._root_group(variables, self._token, "last")
+        _note_pyflink()
         if in_thread_mode():
             _close_with_interpreter(self.group)
 

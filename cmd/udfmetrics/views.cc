@@ -1,0 +1,24 @@
+#include <cmath>
+#include <iostream>
+
+#include "commands.h"
+#include "view/doctor.h"
+#include "view/top.h"
+
+namespace udfmetrics::cmd {
+
+int Doctor(const config::Sources& sources, const std::string& socket, const std::string& metric) {
+  return view::Report(view::Examine(sources, socket, metric), std::cout) == 0 ? 0 : 1;
+}
+
+int Dump(const std::string& socket, const view::Options& options, bool as_json) {
+  view::Dump(socket, options, as_json, std::cout);
+  return 0;
+}
+
+int Top(const std::string& socket, const view::Options& options, double interval_seconds) {
+  view::Top(socket, options, std::chrono::milliseconds(std::lround(interval_seconds * 1000)));
+  return 0;
+}
+
+}  // namespace udfmetrics::cmd

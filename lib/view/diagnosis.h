@@ -1,0 +1,56 @@
+// The part of `doctor` that the daemon answers: what it can see from inside.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "config/load.h"
+#include "ingest/workers.h"
+#include "view/finding.h"
+#include "view/search.h"
+
+namespace udfmetrics::view {
+
+class Diagnosis {
+ public:
+  struct Facts {
+    const config::Loaded& config;
+    std::string url;
+    std::vector<ingest::WorkerInfo> workers;
+    const store::Refusals& refusals;
+    const store::Snapshot& snapshot;
+  };
+
+  // `metric` is searched for, unless it is empty. `settings` must outlive this.
+  Diagnosis(const config::Settings& settings, std::string metric)
+      : settings_(settings), metric_(std::move(metric)), search_(metric_) {}
+
+  // To be the snapshot's `include`: that way it also meets the families that have no row to show.
+  bool Meet(const store::FamilyInfo& info);
+  Findings Conclude(const Facts& facts) const;
+
+ private:
+  // The first few of many.
+  struct Names {
+    void Add(const store::FamilyInfo& info);
+    std::vector<std::string> Listed() const;
+
+    std::vector<std::string> first;
+    size_t count = 0;
+  };
+
+  void CheckHidden(Findings& findings) const;
+  void CheckMetric(const Facts& facts, Findings& findings) const;
+
+  const config::Settings& settings_;
+  std::string metric_;
+  Search search_;
+  Names system_, filtered_, conflicting_;
+  std::vector<store::FamilyInfo> sought_;
+  bool exact_ = false;  // `sought_` holds metrics of just the given name
+};
+
+// The settings that differ from their defaults, with their origins.
+Finding ConfigFinding(const config::Loaded& config, std::string text);
+
+}  // namespace udfmetrics::view

@@ -1,0 +1,102 @@
+"""`udfmetrics dump`."""
+
+import json
+import re
+
+import pytest
+
+from support.views import LARGE, SHOP, STEERING
+
+
+@pytest.fixture
+def shop(daemon, new_worker):
+    return new_worker(daemon, SHOP)
+
+
+def table(daemon, *args):
+    done = daemon.run("dump", *args, check=True)
+    return [re.split(r"  +", line.strip()) for line in done.stdout.splitlines()]
+
+
+def dumped(daemon, *args):
+    return json.loads(daemon.run("dump", "--json", *args, check=True).stdout)
+
+
+def test_the_table_has_values_and_percentiles(daemon, shop):
+    assert table(daemon, "latency") == [
+        ["SCOPE", "METRIC", "KIND", "VALUE", "P50", "P95", "P99", "MAX"],
+        ["shop / price", "latency", "distribution", "50", "25", "48", "50", "50"],
+    ]
+    assert table(daemon, "cache.size")[1] == ["shop / price", "cache.size", "gauge", "0.25"]
+
+
+def test_search_sort_and_limit(daemon, shop):
+    assert table(daemon, "job_name=audit", "alerts", "--sort", "value", "--limit", 2)[1:] == [
+        ["audit / check", "region.alerts", "region=asia", "counter", "9"],
+        ["audit / check", "region.alerts", "region=us", "counter", "5"],
+        ["and 1 more"],
+    ]
+    assert "udfmetrics doctor" in daemon.run("dump", "absent").stdout
+
+
+def test_json_agrees_with_the_scrape(daemon, shop):
+    series = {one["name"]: one for one in dumped(daemon, "shop")["series"]}
+    assert series["rows"] == {
+        "name": "rows",
+        "prometheus_name": "rows",
+        "kind": "counter",
+        "labels": {"job_name": "shop", "operator_name": "price"},
+        "count": 1234,
+    }
+    scrape = daemon.scrape()
+    latency = series["latency"]
+    for field in ("count", "sum", "min", "max", "mean", "stddev"):
+        assert latency[field] == scrape.value("latency_" + field)
+    served = {labels["quantile"]: value for labels, value in scrape.series("latency")}
+    assert latency["quantiles"] == served
+    assert series["cache.size"]["value"] == 0.25
+    assert series["orders"]["count"] == 7
+    assert series["orders"]["rate"] > 0
+    assert series["weight"]["buckets"] == {"1": 0, "10": 1}
+
+
+def test_it_is_current_and_exact(daemon, shop):
+    shop.run("rows.inc(2**53); rows.inc(); size.set(float('-inf'))")
+    series = {one["name"]: one for one in dumped(daemon, "shop")["series"]}
+    assert series["rows"]["count"] == 2**53 + 1235
+    assert series["cache.size"]["value"] == "-Inf"
+
+
+def test_cardinality_names_the_culprits(daemon, shop):
+    assert table(daemon, "--cardinality", "job_name", "--limit", 1) == [
+        ["METRIC", "SERIES", "SHARE"],
+        ["region.alerts", "3", "37%"],
+        [""],
+        ["LABEL", "VALUES", "SERIES"],
+        ["region", "3", "3"],
+    ]
+
+
+def test_hidden_metrics_show_only_on_request(new_daemon, new_worker):
+    daemon = new_daemon({"metrics.reporter.prom.filter.excludes": "*:rows"}).start()
+    new_worker(daemon, SHOP)
+    assert dumped(daemon, "rows")["series"] == []
+    assert table(daemon, "rows", "--all")[1][1] == "rows (hidden)"
+
+
+def test_users_text_cannot_steer_the_terminal(daemon, new_worker):
+    new_worker(daemon, f"udfmetrics.metric_group(job_name={STEERING!r}).counter({STEERING!r})")
+    for args in ([], ["--json"], ["--cardinality"]):
+        output = daemon.run("dump", "owned", *args).stdout
+        assert "\\u001b]2;owned" in output
+        assert output.replace("\n", "").isprintable()
+    [series] = dumped(daemon, "owned")["series"]
+    assert series["name"] == series["labels"]["job_name"] == STEERING
+
+
+def test_100_000_series(daemon, new_worker):
+    new_worker(daemon, LARGE)
+    found = dumped(daemon, "host=node", "--sort", "value", "--limit", 3)
+    assert found["matched"] == 100_000
+    assert [series["count"] for series in found["series"]] == [99_999, 99_998, 99_997]
+    assert daemon.run("dump", "host=node").stdout.count("\n") == 100_001
