@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
+#include <map>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -56,18 +56,16 @@ std::string JmxDomain(const store::FamilyInfo& info) {
 // `distinct` adds a key that tells it from the labels that clean to the same.
 std::string KeyProperties(const store::Labels& labels, const config::Reporter& reporter,
                           bool distinct) {
-  Variables keys;
+  std::map<std::string, std::string> keys;
   const auto add = [&keys](std::string_view name, std::string_view value) {
     std::string key = JmxText(name);
-    keys.emplace_back(key.empty() ? "_" : std::move(key), JmxText(value));
+    keys.emplace(key.empty() ? "_" : std::move(key), JmxText(value));
   };
   if (distinct) add("udfmetrics_series", Fingerprint(labels.text()));
   for (const auto& [name, value] : labels.variables()) {
     if (std::ranges::count(reporter.excluded_variables, name) == 0) add(name, value);
   }
   for (const auto& [name, value] : reporter.additional_variables) add(name, value);
-  std::ranges::stable_sort(keys, {}, &Variables::value_type::first);
-  keys.erase(std::ranges::unique(keys, {}, &Variables::value_type::first).begin(), keys.end());
   std::string text;
   for (const auto& [key, value] : keys) {
     text.append(text.empty() ? "" : ",").append(key).append("=").append(value);
