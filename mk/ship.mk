@@ -29,7 +29,7 @@ dist: deb wheel
 
 # The images' install steps, in a new Debian root. It needs root.
 test-bare-root: dist $(VENV)/test-tools
-	@$(NEED) debootstrap
+	@$(NEED) debootstrap python3
 	$(PYTEST) -m full test/integration/test_images.py
 
 # The unit tests on the library versions of newer distributions. It needs micromamba.
@@ -42,6 +42,6 @@ build-new-libraries/prefix:
 test-new-libraries: build-new-libraries/prefix
 	@$(NEED) $(BUILD_PACKAGES)
 	$(CONFIGURE) -B build-new-libraries -DCMAKE_PREFIX_PATH=$(abspath $<) -DUDFMETRICS_TESTS=ON \
-		-DCMAKE_BUILD_TYPE=None
+		-DCMAKE_BUILD_TYPE=None -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
 	cmake --build build-new-libraries
 	ctest --test-dir build-new-libraries --output-on-failure

@@ -43,7 +43,9 @@ def daemon_image(bare, images):
 def flink_image(bare, images):
     root = bare.copy(images / "flink")
     wheels = root.path / "mnt/wheels"
-    output(sys.executable, "-m", "pip", "wheel", "-w", wheels, f"apache-flink=={FLINK_RELEASE}")
+    # The root has no pip settings, so it gets its wheels from here, chosen for Debian's Python.
+    pip = [sys.executable, "-m", "pip", "--python", "/usr/bin/python3"]
+    output(*pip, "wheel", "--wheel-dir", wheels, f"apache-flink=={FLINK_RELEASE}")
     root.variables |= {
         "FLINK_HOME": "/opt/flink",
         "PIP_NO_INDEX": 1,
