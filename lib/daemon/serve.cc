@@ -277,6 +277,9 @@ void Serve(const config::Sources& sources) {
   config::Loaded loaded = config::Load(sources);
   ConfigureLog(loaded.settings);
   for (const std::string& note : loaded.notes) spdlog::info("{}", note);
+  // A fixed threshold, so that large tables which grow or go are handed back to the system.
+  mallopt(M_MMAP_THRESHOLD, 256 << 10);
+  mallopt(M_TRIM_THRESHOLD, 8 << 20);
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   rlimit descriptors{};

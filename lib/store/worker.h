@@ -55,15 +55,18 @@ struct Group {
   bool unconfirmed = false;
 };
 
-// The item with `id` among items in ascending order of id, or null. Ids are nearly dense, so
-// their distance from either end confines the search, often to one place.
+// The item with `id` among items in ascending order of id, or null. Ids are spread about evenly,
+// so it is near a guess by proportion, and no further from that than their ids are apart.
 template <typename Item>
 Item* FindById(std::vector<Item>& items, uint32_t id) {
   if (items.empty() || id < items.front().id || id > items.back().id) return nullptr;
-  const size_t last = items.size() - 1;
-  const auto begin = items.begin() + (last - std::min<size_t>(last, items.back().id - id));
-  const auto end = items.begin() + (std::min<size_t>(last, id - items.front().id) + 1);
-  const auto found = std::ranges::lower_bound(begin, end, id, {}, &Item::id);
+  const uint64_t span = uint64_t{items.back().id - items.front().id} + 1;
+  const auto guess = static_cast<int64_t>((id - items.front().id) * items.size() / span);
+  const int64_t apart = int64_t{id} - items.begin()[guess].id;
+  const int64_t limit = std::clamp<int64_t>(guess + apart, 0, std::ssize(items) - 1);
+  const auto end = items.begin() + std::max(guess, limit) + 1;
+  const auto found =
+      std::ranges::lower_bound(items.begin() + std::min(guess, limit), end, id, {}, &Item::id);
   return found != end && found->id == id ? &*found : nullptr;
 }
 
