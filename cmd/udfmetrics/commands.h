@@ -2,6 +2,7 @@
 // user.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,5 +25,21 @@ struct SendOptions {
   bool add = false;
 };
 int Send(const std::string& socket, const SendOptions& options);
+
+struct StackOptions {
+  std::string filter;
+  bool all = false;
+};
+int Stack(const std::string& socket, const StackOptions& options);
+
+struct ProfileOptions {
+  std::string filter;
+  double seconds = 10;
+  std::optional<std::string> output;
+  bool folded = false;
+  bool idle = false;
+  bool lines = false;
+};
+int Profile(const std::string& socket, const ProfileOptions& options);
 
 }  // namespace udfmetrics::cmd

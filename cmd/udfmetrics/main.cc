@@ -6,6 +6,7 @@
 #include "commands.h"
 #include "daemon/serve.h"
 #include "wire/rendezvous.h"
+#include "wire/stacks.h"
 
 namespace udfmetrics::cmd {
 namespace {
@@ -30,6 +31,8 @@ class CommandLine {
                    "udfmetrics reload", [this] { return Reload(socket_); }));
     AddSend();
     AddViews();
+    AddStack();
+    AddProfile();
   }
 
   int Run(int argc, char** argv) {
@@ -116,6 +119,38 @@ class CommandLine {
     return WithSocket(command);
   }
 
+  void AddStack() {
+    CLI::App& command = WithSocket(Add("stack", "Print what each Python worker's threads are doing",
+                                       "udfmetrics stack\n"
+                                       "  udfmetrics stack orders --all",
+                                       [this] { return Stack(socket_, stack_); }));
+    WithWorkerFilter(command, stack_.filter);
+    command.add_flag("-a,--all", stack_.all, "Print the frames of PyFlink, Beam and Python too");
+  }
+
+  void AddProfile() {
+    CLI::App& command = WithSocket(Add("profile", "Sample the Python workers for a flame graph",
+                                       "udfmetrics profile\n"
+                                       "  udfmetrics profile orders --seconds 30 -o orders.svg\n"
+                                       "  udfmetrics profile --folded --lines > stacks.txt",
+                                       [this] { return Profile(socket_, profile_); }));
+    WithWorkerFilter(command, profile_.filter);
+    command.add_option("-s,--seconds", profile_.seconds, "How long to sample")
+        ->check(CLI::Range(0.1, wire::kLongestProfileMillis / 1e3))
+        ->capture_default_str();
+    command
+        .add_option("-o,--output", profile_.output,
+                    "By default profile.svg, or with --folded the standard output, which is -")
+        ->type_name("FILE");
+    command.add_flag("--folded", profile_.folded, "Write folded stacks in place of SVG");
+    command.add_flag("--idle", profile_.idle, "Sample threads that wait outside a UDF too");
+    command.add_flag("--lines", profile_.lines, "Keep the lines of a function apart");
+  }
+
+  static void WithWorkerFilter(CLI::App& command, std::string& filter) {
+    command.add_option("filter", filter, "Only workers with this in a job, operator, UDF or pid");
+  }
+
   CLI::App& WithConfig(CLI::App& command) {
     command
         .add_option_function<std::string>(
@@ -152,6 +187,8 @@ class CommandLine {
   bool json_ = false;
   std::string doctor_socket_;
   std::string metric_;
+  StackOptions stack_;
+  ProfileOptions profile_;
   int status_ = 0;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -22,6 +23,9 @@ class Diagnostics {
   void SetNote(std::string_view key, std::string_view text);
   void SetHandler(Handler handler);
   Handler handler();
+  // `probe` runs on the pusher's thread before each push, to refresh gauges. It must not block.
+  void SetProbe(void (*probe)()) { probe_ = probe; }
+  void Probe() const { probe_.load()(); }
 
   // Appends the refusals since the last call, and the notes that changed or else all of them.
   void Drain(bool all_notes, std::string& out);
@@ -39,6 +43,7 @@ class Diagnostics {
   std::vector<wire::Refused> refusals_;
   std::map<std::string, Note> notes_;
   Handler handler_;
+  std::atomic<void (*)()> probe_{[] {}};
 };
 
 }  // namespace udfmetrics::client

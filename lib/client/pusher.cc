@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "wire/rendezvous.h"
+#include "wire/usage.h"
 
 namespace udfmetrics::client {
 namespace {
@@ -22,6 +23,7 @@ constexpr milliseconds kRetryInterval{250};
 constexpr milliseconds kRetryAfterError{2000};  // the daemon will most likely say the same again
 constexpr milliseconds kExitDeadline{500};
 constexpr size_t kKeptBuffer = size_t{256} << 10;
+constexpr uint64_t kNotableBytes = uint64_t{1} << 20;
 constexpr size_t kMaxHandlers = 8;
 constexpr size_t kReplyPiece = size_t{512} << 10;
 constexpr size_t kMaxReplies = size_t{32} << 20;
@@ -134,6 +136,7 @@ void Pusher::Disconnect(Clock::duration pause) {
 void Pusher::Push() {
   const bool answering = std::exchange(collect_, false);
   if (answering) sources_.callbacks->RunRound();
+  sources_.diagnostics->Probe();
 
   CellFile& file = *sources_.file;
   const std::span<char> frames = file.Frames();
@@ -159,6 +162,7 @@ void Pusher::Push() {
 
   const size_t opening = out_.size();
   sources_.diagnostics->Drain(first, out_);
+  ReportUsage(first || answering);
   try {
     scanner_.Scan(frames, out_);
   } catch (const wire::Malformed&) {
@@ -169,6 +173,15 @@ void Pusher::Push() {
   } else {
     out_.clear();
   }
+}
+
+// An idle worker stays silent, and yet the daemon knows its size should it be killed.
+void Pusher::ReportUsage(bool always) {
+  const wire::Usage usage = wire::OwnUsage();
+  const auto [low, high] = std::minmax(usage.resident_bytes, reported_bytes_);
+  if (!always && high - low < kNotableBytes) return;
+  reported_bytes_ = usage.resident_bytes;
+  wire::Append(out_, usage);
 }
 
 void Pusher::Send() {

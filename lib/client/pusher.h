@@ -42,6 +42,7 @@ class Pusher {
   void Connect();
   void Disconnect(Clock::duration pause);
   void Push();
+  void ReportUsage(bool always);
   void Send();
   void Receive();
   void Answer(wire::Request request);
@@ -62,6 +63,7 @@ class Pusher {
   size_t sent_ = 0;
   Clock::time_point due_;                       // of the next push or attempt to connect
   std::optional<Clock::time_point> last_scan_;  // on this connection
+  uint64_t reported_bytes_ = 0;
   uint32_t round_ = 0;
   bool collect_ = false;
   bool said_bye_ = false;

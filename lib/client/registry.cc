@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "client/session.h"
+#include "metric/text.h"
 #include "wire/rendezvous.h"
 
 namespace udfmetrics::client {
@@ -244,6 +245,13 @@ void Registry::FinishCallbacks() {
     session->callbacks().RunRound();
     session->callbacks().Stop();
   }
+}
+
+void Registry::SetLastException(std::string_view text) {
+  const std::string fitted = Shorten(text, LastException::kRoom);
+  const std::lock_guard lock(mutex_);
+  Open(/*offline=*/false).SetLastException(fitted);
+  diagnostics_.SetNote(LastException::kKey, fitted);  // the file's copy is pushed only once
 }
 
 void Registry::BeforeFork() {

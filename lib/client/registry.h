@@ -64,6 +64,9 @@ class Registry {
   // Calls the gauges once more, and then never again.
   void FinishCallbacks();
 
+  // The daemon logs it if this worker exits uncleanly, however soon.
+  void SetLastException(std::string_view text);
+
   Diagnostics& diagnostics() { return diagnostics_; }
 
  private:

@@ -8,6 +8,7 @@
 #include "client/callbacks.h"
 #include "client/cell_file.h"
 #include "client/diagnostics.h"
+#include "client/last_exception.h"
 #include "client/nodes.h"
 #include "client/pusher.h"
 
@@ -34,6 +35,7 @@ class Session {
   PageCell* AddPage(Lane& lane, int32_t page, double origin);
 
   void Close(const RootNode& root);
+  void SetLastException(std::string_view text) { last_exception_.Write(file_, text); }
   // In a forked child: lets go of all that is the parent's.
   void Abandon();
 
@@ -48,6 +50,7 @@ class Session {
   Lane* AddLane(MetricNode& metric);
 
   CellFile file_;
+  LastException last_exception_;
   Callbacks callbacks_;
   std::optional<Pusher> pusher_;
   uint32_t last_id_ = 0;

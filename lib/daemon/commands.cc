@@ -3,6 +3,8 @@
 #include <map>
 #include <stdexcept>
 
+#include "daemon/stacks.h"
+
 namespace udfmetrics::daemon {
 
 void RunCommand(Context& context, const wire::Control& control, const ingest::Respond& respond) {
@@ -16,6 +18,7 @@ void RunCommand(Context& context, const wire::Control& control, const ingest::Re
        [](Context& daemon, const std::string& /*argument*/, const ingest::Respond& answer) {
          answer(true, "udfmetrics " UDFMETRICS_VERSION " serves " + daemon.url);
        }},
+      {"stacks", GatherStacks},
   };
   const auto found = commands.find(control.command);
   try {

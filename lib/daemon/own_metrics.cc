@@ -1,14 +1,14 @@
 #include "daemon/own_metrics.h"
 
+#include <fmt/format.h>
 #include <prometheus/counter.h>
 #include <prometheus/gauge.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
-#include <ctime>
 #include <filesystem>
-#include <fstream>
 #include <map>
+
+#include "wire/usage.h"
 
 namespace udfmetrics::daemon {
 namespace {
@@ -29,23 +29,46 @@ const std::map<std::string, std::string> kOwnHelp = {
     {"scrapes_total", "Scrapes that were answered in full."},
     {"series", "Series in the store; a meter or distribution is one."},
     {"series_limit", "The value of udfmetrics.limits.series."},
+    {"worker_cpu_seconds_total", "CPU time that a worker's process has used."},
     {"worker_exits_total", "Workers that have ended, cleanly or not."},
+    {"worker_resident_memory_bytes", "The resident memory of a worker's process."},
+    {"worker_up", "1 if a live worker answers scrapes, and 0 if it does not."},
     {"workers", "Workers that are alive."},
     {"workers_silent", "Workers that scrapes no longer wait for."},
 };
 
 double Seconds(auto duration) { return std::chrono::duration<double>(duration).count(); }
 
-double ResidentBytes() {
-  double pages = 0;
-  std::ifstream("/proc/self/statm") >> pages >> pages;
-  return pages * static_cast<double>(sysconf(_SC_PAGESIZE));
-}
-
 double OpenDescriptors() {
   std::error_code ignored;
   return static_cast<double>(
       std::distance(std::filesystem::directory_iterator("/proc/self/fd", ignored), {}));
+}
+
+// These bypass the registry, so that a worker's series go with the worker.
+void AppendPerWorker(const ingest::Workers& workers, std::vector<prometheus::MetricFamily>& out) {
+  const auto family = [](const std::string& name, prometheus::MetricType type) {
+    return prometheus::MetricFamily{"udfmetrics_" + name, kOwnHelp.at(name), type};
+  };
+  auto cpu = family("worker_cpu_seconds_total", prometheus::MetricType::Counter);
+  auto memory = family("worker_resident_memory_bytes", prometheus::MetricType::Gauge);
+  auto up = family("worker_up", prometheus::MetricType::Gauge);
+  for (const ingest::WorkerInfo& worker : workers.List(/*details=*/false)) {
+    if (worker.hello.client.empty()) continue;  // restored, and not heard from yet
+    prometheus::ClientMetric metric;
+    metric.label = {{"client", store::Repair(worker.hello.client, 32)},
+                    {"pid", std::to_string(worker.hello.pid)},
+                    {"worker", fmt::format("{:016x}", worker.hello.worker)}};
+    up.metric.emplace_back(metric).gauge.value = worker.connected && !worker.silent ? 1 : 0;
+    if (!worker.usage) continue;
+    cpu.metric.emplace_back(metric).counter.value =
+        static_cast<double>(worker.usage->cpu_micros) / 1e6;
+    memory.metric.emplace_back(metric).gauge.value =
+        static_cast<double>(worker.usage->resident_bytes);
+  }
+  for (prometheus::MetricFamily* each : {&cpu, &memory, &up}) {
+    if (!each->metric.empty()) out.push_back(std::move(*each));
+  }
 }
 
 }  // namespace
@@ -86,16 +109,17 @@ std::vector<prometheus::MetricFamily> OwnMetrics::Collect(const store::Store& st
       metric(prometheus::BuildGauge()).Set(value);
     }
   };
+  const wire::Usage usage = wire::OwnUsage();
   rlimit descriptors{};
   getrlimit(RLIMIT_NOFILE, &descriptors);
 
   set("build_info", 1, {{"version", UDFMETRICS_VERSION}});
   set("config_last_reload_successful", reloaded_);
   set("last_scrape_duration_seconds", last_scrape_seconds_);
-  set("process_cpu_seconds_total", static_cast<double>(std::clock()) / CLOCKS_PER_SEC);
+  set("process_cpu_seconds_total", static_cast<double>(usage.cpu_micros) / 1e6);
   set("process_max_fds", descriptors.rlim_cur);
   set("process_open_fds", OpenDescriptors());
-  set("process_resident_memory_bytes", ResidentBytes());
+  set("process_resident_memory_bytes", usage.resident_bytes);
   set("process_start_time_seconds", started_);
   set("records_total", workers.counts().records);
   for (size_t reason = 0; reason < kRefusalNames.size(); ++reason) {
@@ -110,7 +134,9 @@ std::vector<prometheus::MetricFamily> OwnMetrics::Collect(const store::Store& st
   set("worker_exits_total", workers.counts().unclean_exits, {{"exit", "unclean"}});
   set("workers", workers.live());
   set("workers_silent", workers.silent());
-  return registry_.Collect();
+  std::vector<prometheus::MetricFamily> families = registry_.Collect();
+  AppendPerWorker(workers, families);
+  return families;
 }
 
 }  // namespace udfmetrics::daemon

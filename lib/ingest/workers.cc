@@ -20,13 +20,17 @@ constexpr size_t kLongestAnswer = size_t{16} << 20;
 constexpr Time kReconnectTime = 5000;
 constexpr Time kRememberAbsent = 600'000;
 
-std::string Describe(const WorkerInfo& worker) {
+std::string Describe(WorkerInfo worker) {
+  std::ranges::sort(worker.scopes);
+  const auto repeats = std::ranges::unique(worker.scopes);
+  worker.scopes.erase(repeats.begin(), repeats.end());
+  std::erase(worker.scopes, Variables{});
   std::string text;
   for (size_t i = 0; i < std::min<size_t>(worker.scopes.size(), 4); ++i) {
     text += "; scope";
     for (const auto& [name, value] : worker.scopes[i]) text += ' ' + name + '=' + value;
   }
-  for (const auto& [key, note] : worker.notes) text += "; " + key + ": " + note;
+  for (const std::string& fact : worker.Facts()) text += "; " + fact;
   return store::Repair(text, 4 * kLongestNote);
 }
 
@@ -35,6 +39,13 @@ std::string Describe(const WorkerInfo& worker) {
 std::string WorkerInfo::Mention() const {
   if (hello.client.empty()) return fmt::format("worker {:016x}", hello.worker);
   return store::Repair(hello.client, 32) + " worker " + std::to_string(hello.pid);
+}
+
+std::vector<std::string> WorkerInfo::Facts() const {
+  std::vector<std::string> facts;
+  if (usage) facts.push_back(fmt::format("memory: {} MiB", usage->resident_bytes >> 20));
+  for (const auto& [key, note] : notes) facts.push_back(fmt::format("{}: {}", key, note));
+  return facts;
 }
 
 Workers::Workers(store::Store& store, store::Refusals& refusals, std::string cell_directory,
@@ -55,20 +66,21 @@ Workers::Workers(store::Store& store, store::Refusals& refusals, std::string cel
 
 std::string Workers::PathOf(uint64_t id) const { return directory_ + '/' + wire::CellFileName(id); }
 
-WorkerInfo Workers::InfoOf(const Peer& peer) const {
+WorkerInfo Workers::InfoOf(const Peer& peer, bool details) const {
   const store::Worker& worker = store_.workers().at(peer.hello.worker);
   return {.hello = peer.hello,
-          .notes = peer.notes,
-          .scopes = store::Store::ScopesOf(worker),
+          .notes = details ? peer.notes : decltype(peer.notes){},
+          .scopes = details ? store::Store::ScopesOf(worker) : std::vector<Variables>{},
+          .usage = peer.usage,
           .connected = peer.link != nullptr,
           .silent = peer.silent,
           .has_file = worker.has_file};
 }
 
-std::vector<WorkerInfo> Workers::List() const {
+std::vector<WorkerInfo> Workers::List(bool details) const {
   std::vector<WorkerInfo> list;
   for (const auto& [id, peer] : peers_) {
-    if (!peer.suspended) list.push_back(InfoOf(peer));
+    if (!peer.suspended) list.push_back(InfoOf(peer, details));
   }
   return list;
 }
@@ -125,6 +137,8 @@ void Workers::OnFrame(Peer& peer, const wire::Frame& frame, bool from_file) {
     return;  // a file is read many times, and the rest must count once
   } else if (frame.type == Type::kSync) {
     OnSync(peer, frame.As<wire::Sync>().round);
+  } else if (frame.type == Type::kUsage) {
+    peer.usage = frame.As<wire::Usage>();
   } else if (frame.type == Type::kReply) {
     OnReply(peer.hello.worker, frame.As<wire::Reply>());
   } else if (frame.type == Type::kRefused) {

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,10 +27,13 @@ class Link {
 struct WorkerInfo {
   // Such as `python worker 4711`.
   std::string Mention() const;
+  // Its last memory reading and its notes, each as `key: text`. Not for HTTP.
+  std::vector<std::string> Facts() const;
 
   wire::Hello hello;                         // only `worker` is set until it is heard from
   std::map<std::string, std::string> notes;  // may hold exception text, so not for HTTP
   std::vector<Variables> scopes;             // of its open root groups
+  std::optional<wire::Usage> usage;          // if it has reported any
   bool connected = false;
   bool silent = false;  // scrapes no longer wait for it
   bool has_file = false;
@@ -71,7 +75,8 @@ class Workers {
   bool has_finished_files() const { return !finished_files_.empty(); }
   void RemoveFinishedFiles();
 
-  std::vector<WorkerInfo> List() const;
+  // Without `details`, notes and scopes are left out.
+  std::vector<WorkerInfo> List(bool details = true) const;
   size_t live() const;
   size_t silent() const;
   const Counts& counts() const { return counts_; }
@@ -80,6 +85,7 @@ class Workers {
   struct Peer {
     wire::Hello hello;
     std::map<std::string, std::string> notes;
+    std::optional<wire::Usage> usage;
     Link* link = nullptr;
     bool said_bye = false;
     bool suspended = false;  // presumed dead, but remembered in case it comes back
@@ -100,7 +106,7 @@ class Workers {
   };
 
   std::string PathOf(uint64_t id) const;
-  WorkerInfo InfoOf(const Peer& peer) const;
+  WorkerInfo InfoOf(const Peer& peer, bool details = true) const;
   void OnFrame(Peer& peer, const wire::Frame& frame, bool from_file);
   void OnReply(uint64_t id, const wire::Reply& reply);
   void Conclude(uint32_t request);

@@ -2,6 +2,8 @@
 
 udfmetrics.pth runs this at the start of every Python program, so until then it imports nothing that
 the interpreter has not loaded anyway.
+
+PYTEST_DONT_REWRITE: pytest would warn that this module of a plugin's package is already loaded.
 """
 
 import os
@@ -27,7 +29,7 @@ class _Finder:
     ) -> "ModuleSpec | None":
         watched = name == _VERSION_MODULE or (
             name.startswith("pyflink.fn_execution.")
-            and name.endswith((".operations", ".runtime_context"))
+            and name.endswith((".operations", ".operation", ".runtime_context"))
         )
         if not watched or not self.active:
             return None

@@ -213,6 +213,14 @@ void AddGroupClass(PyObject* module) {
                                  sizeof(Self), methods.data()});
 }
 
+client::GroupNode& NodeOfGroup(PyObject* object) {
+  if (Py_TYPE(object) != group_type) {
+    PyErr_SetString(PyExc_TypeError, "a MetricGroup is needed");
+    throw Raised{};
+  }
+  return *reinterpret_cast<GroupObject*>(object)->node;
+}
+
 PyObject* NewGroupReference(client::GroupNode& node) {
   if (node.binding == nullptr) {
     auto* object = reinterpret_cast<GroupObject*>(Checked(PyType_GenericAlloc(group_type, 0)));

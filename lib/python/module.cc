@@ -1,12 +1,12 @@
 // The module udfmetrics._native; udfmetrics/_native.pyi describes it.
+#include "python/health.h"
 #include "python/interpreter.h"
 #include "python/objects.h"
+#include "python/sampler.h"
 #include "wire/frames.h"
 
 namespace udfmetrics::python {
 namespace {
-
-PyObject* request_handler = nullptr;
 
 Variables VariablesOf(PyObject* mapping) {
   Variables variables;
@@ -50,36 +50,11 @@ PyObject* SetNote(PyObject& /*module*/, Call call) {
   Py_RETURN_NONE;
 }
 
-std::string AnswerRequest(const std::string& request) {
-  std::string answer;
-  WithGil([&] {
-    if (request_handler == nullptr) return;
-    try {
-      const Ref handler(NewReference(request_handler));
-      const Ref argument(NewText(request));
-      answer = TextOf(Ref(PyObject_CallOneArg(handler.get(), argument.get())).get());
-    } catch (const Raised&) {
-      PyErr_Clear();
-    }
-  });
-  return answer;
-}
-
-PyObject* SetRequestHandler(PyObject& /*module*/, Call call) {
-  const auto [handler] = call.Bind<1>({"_set_request_handler", {"handler"}, 1, 1});
-  client::Registry::Get().diagnostics().SetHandler(handler == Py_None ? nullptr : AnswerRequest);
-  Py_XSETREF(request_handler, handler == Py_None ? nullptr : NewReference(handler));
-  Py_RETURN_NONE;
-}
-
 PyObject* CreateModule() {
-  static std::array functions = {
-      Method<PyObject, SharedGroup>("_shared_group", nullptr),
-      Method<PyObject, RootGroup>("_root_group", nullptr),
-      Method<PyObject, SetNote>("_set_note", nullptr),
-      Method<PyObject, Restore>("_restore", nullptr),
-      Method<PyObject, SetRequestHandler>("_set_request_handler", nullptr),
-      PyMethodDef{}};
+  static std::array functions = {Method<PyObject, SharedGroup>("_shared_group", nullptr),
+                                 Method<PyObject, RootGroup>("_root_group", nullptr),
+                                 Method<PyObject, SetNote>("_set_note", nullptr),
+                                 Method<PyObject, Restore>("_restore", nullptr), PyMethodDef{}};
   static PyModuleDef definition{PyModuleDef_HEAD_INIT, "udfmetrics._native",
                                 "The extension over the C++ client.", -1, functions.data()};
   const Ref module(PyModule_Create(&definition));
@@ -89,6 +64,8 @@ PyObject* CreateModule() {
   client::Registry::Get().Bind("python", WithGil);
   AddMetricClasses(module.get());
   AddGroupClass(module.get());
+  AddHealth(module.get());
+  client::Registry::Get().diagnostics().SetHandler(AnswerStackRequest);
   WatchInterpreterExit();
   return NewReference(module.get());
 }

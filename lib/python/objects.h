@@ -31,6 +31,8 @@ void SetGaugeSource(MetricObject& gauge, PyObject* source);
 client::Reading CallGauge(MetricObject& gauge);
 
 void AddGroupClass(PyObject* module);
+// Throws Raised if `object` is no MetricGroup.
+client::GroupNode& NodeOfGroup(PyObject* object);
 // A new reference.
 PyObject* NewGroupReference(client::GroupNode& node);
 

@@ -59,10 +59,7 @@ Store::Lineage Store::LineageOf(Worker& worker, const Group& group) {
 std::vector<Variables> Store::ScopesOf(const Worker& worker) {
   std::vector<Variables> scopes;
   for (const Group& group : worker.groups) {
-    if (group.parent != 0 || group.closed()) continue;
-    wire::Decoder decode(group.declared);
-    decode.Read<std::vector<std::string>>();
-    scopes.push_back(decode.Read<Variables>());
+    if (group.parent == 0 && !group.closed()) scopes.push_back(group.OwnVariables());
   }
   return scopes;
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "store/catalog.h"
+#include "wire/codec.h"
 
 namespace udfmetrics::store {
 
@@ -40,6 +41,11 @@ struct Share {
 struct Group {
   bool closed() const { return closed_at != kNever; }
   size_t bytes() const { return sizeof(Group) + declared.capacity(); }
+  Variables OwnVariables() const {
+    wire::Decoder decode(declared);
+    decode.Read<std::vector<std::string>>();
+    return decode.Read<Variables>();
+  }
   void Fields(auto&& visit) {
     visit(id, parent, token, declared, closed_at, depth, pending, resolved, unconfirmed);
   }

@@ -46,6 +46,7 @@ enum class Type : uint8_t {
   kRefused = 17,
   kReply = 18,
   kNote = 19,
+  kUsage = 21,
   // Command-line tool to daemon.
   kControl = 20,
   // Daemon to worker or tool.
@@ -249,6 +250,15 @@ struct Note {
 
   std::string key;
   std::string text;
+};
+
+// What the worker's whole process has used so far.
+struct Usage {
+  static constexpr Type kType = Type::kUsage;
+  void Fields(auto&& visit) { visit(cpu_micros, resident_bytes); }
+
+  uint64_t cpu_micros = 0;
+  uint64_t resident_bytes = 0;
 };
 
 // Opens a connection, in place of Hello, that asks the daemon one thing.

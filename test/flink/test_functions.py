@@ -20,6 +20,11 @@ def test_prometheus_sums_both_daemons_to_the_record_count_after_the_job(cluster,
     kinds = ["map", "chained", "keyed", "scalar", "fused", "pandas", "table", "aggregate"]
     kinds += ["async"] if flink_version() >= (2, 3) else []
     assert sums == dict.fromkeys(kinds, "5000")
+    calls = f'sum by (udf) (udfmetrics_udf_calls_total{{job_id="{job.id}"}})'
+    calls = {s["metric"]["udf"]: int(s["value"][1]) for s in server.query(calls)}
+    once = ["Keyed", "Table", "Aggregate", *(["Async"] if "async" in kinds else [])]
+    assert calls.items() >= {"Map": 10_000, "Scalar": 10_000, **dict.fromkeys(once, 5000)}.items()
+    assert 0 < calls["Pandas"] < 5000
     assert server.scalar(f"count(count by (instance) ({rows}))") == 2
     assert server.scalar(f"sum({OPERATOR}kind_rows)") == 5000 * len(kinds)
 

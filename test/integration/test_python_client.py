@@ -289,7 +289,7 @@ def test_a_verbatim_root_serves_bare_names(new_daemon, new_worker):
     assert daemon.scrape().series("bare") == [({"a": "1"}, 0)]
 
 
-def test_notes_and_answers_reach_the_socket(new_daemon, new_worker, cleanup):
+def test_notes_reach_the_socket_and_an_unknown_request_gets_an_empty_answer(new_daemon, new_worker, cleanup):
     note, reply, request = 19, 18, 65  # frame types
     absent = new_daemon()
     listener = cleanup.enter_context(socket.socket(socket.AF_UNIX))
@@ -299,7 +299,6 @@ def test_notes_and_answers_reach_the_socket(new_daemon, new_worker, cleanup):
         absent,
         """
 udfmetrics._native._set_note('k', 'v')
-udfmetrics._native._set_request_handler(lambda text: 1 / int(text))
 udfmetrics.metric_group().counter('rows')
 """,
     )
@@ -313,10 +312,9 @@ udfmetrics.metric_group().counter('rows')
                 return payload
 
     assert payload_of(note) == struct.pack("<IcIc", 1, b"k", 1, b"v")
-    for text, answer in ((b"4", b"0.25"), (b"0", b"")):
-        stream.write(struct.pack("<IIIc", 9 << 8 | request, 7, 1, text))
-        stream.flush()
-        assert payload_of(reply) == struct.pack("<I?I", 7, True, len(answer)) + answer
+    stream.write(struct.pack("<IIIc", 9 << 8 | request, 7, 1, b"?"))
+    stream.flush()
+    assert payload_of(reply) == struct.pack("<I?I", 7, True, 0)
 
 
 def test_nothing_starts_before_the_first_metric(daemon, start):

@@ -4,7 +4,7 @@
 >>> rows.inc()
 """
 
-from udfmetrics import _native
+from udfmetrics import _health, _native
 from udfmetrics._native import Counter, Distribution, Gauge, Meter, MetricGroup, __version__
 
 __all__ = [
@@ -23,4 +23,5 @@ def metric_group(**scope_variables: object) -> MetricGroup:
 
     Equal variables give the same group. Values are converted with `str`.
     """
+    _health.count_log_records()
     return _native._shared_group(scope_variables)

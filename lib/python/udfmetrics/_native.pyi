@@ -102,8 +102,18 @@ def _root_group(
 def _set_note(key: str, text: str, /) -> None:
     """Sets a fact for diagnosis. It goes out with the next push and on every reconnect."""
 
-def _set_request_handler(handler: Callable[[str], str] | None, /) -> None:
-    """`handler` answers the daemon's requests, each on a thread of its own.
+@final
+class _Udf:
+    """The health metrics of the UDF with this name."""
 
-    If it raises, the answer is empty.
-    """
+    def __new__(cls, name: str, /) -> _Udf: ...
+    def attach(self, root: MetricGroup) -> None:
+        """Registers them below a verbatim root. Until then, wrappers only pass calls on."""
+    def wrap(self, function: Callable[..., object], counted: bool) -> Callable[..., object]:
+        """Reports exceptions and the running call, and with `counted` calls and latency too.
+
+        A generator or coroutine that `function` returns is part of the call.
+        """
+
+def _count_log_record(level: object, /) -> None:
+    """Counts for the UDF that this thread is in, or else for the worker."""

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from types import GeneratorType, ModuleType
 from typing import Any
 
+from udfmetrics.flink import _functions
 from udfmetrics.flink._link import Link, in_thread_mode, known_variables
 
 # Thread mode has no bundles. These calls sync instead, at most once a period.
@@ -27,10 +28,16 @@ def patch(module: ModuleType) -> None:
     name = module.__name__.removeprefix("pyflink.fn_execution.")
     if name == "table.operations":
         _patch_operation(module.BaseOperation)
+        _watch_functions(module.BaseOperation)
     elif name == "table.async_function.operations":
         _patch_operation(module.AsyncScalarFunctionOperation)
+        _watch_functions(module.AsyncScalarFunctionOperation)
     elif name == "datastream.process.operations":
         _patch_operation(module.Operation)
+        _watch_functions(module.StatelessOperation)
+        _watch_functions(module.StatefulOperation)
+    elif name == "datastream.process.async_function.operation":
+        _watch_functions(module.AsyncOperation)
     elif name == "datastream.embedded.runtime_context":
         _patch_embedded_context(module.StreamingRuntimeContext)
     elif name == "datastream.embedded.operations":
@@ -67,9 +74,24 @@ def _patch_operation(cls: Any) -> None:
         if stock is None:  # python.metric.enabled is false
             return
         link = Link(stock, known_variables(getattr(serialized_fn, "runtime_context", None)))
+        self._udfmetrics_link = link
         self.base_metric_group = link.group
         self._update_gauge = lambda group: link.sync()
         _intercept(self, link)
+
+    cls.__init__ = hooked_init
+
+
+def _watch_functions(cls: Any) -> None:
+    """`cls` unpickles its functions in __init__. They get health metrics."""
+    init = cls.__init__
+    _functions.patch_unpickling()
+
+    @functools.wraps(init)
+    def hooked_init(self: Any, *args: Any, **kwargs: Any) -> None:
+        with _functions.loading() as functions:
+            init(self, *args, **kwargs)
+        functions.attach(getattr(self, "_udfmetrics_link", None))
 
     cls.__init__ = hooked_init
 
@@ -88,11 +110,15 @@ def _patch_embedded_context(cls: Any) -> None:
 
 def _hooked_extract(extract: Callable[..., Any]) -> Callable[..., Any]:
     """`extract` makes one context, and returns the operation that uses it."""
+    _functions.patch_unpickling()
 
     @functools.wraps(extract)
     def hooked(*args: Any, **kwargs: Any) -> Any:
-        operation = extract(*args, **kwargs)
-        _intercept(operation, vars(_being_built).pop("link"))
+        with _functions.loading() as functions:
+            operation = extract(*args, **kwargs)
+        link = vars(_being_built).pop("link")
+        functions.attach(link)
+        _intercept(operation, link)
         return operation
 
     return hooked

@@ -68,10 +68,10 @@ class Link:
         self._token = int.from_bytes(os.urandom(8), "little") >> 1 | 1 if self._mirror else 0
         self._marker = f"udfmetrics_{'mirror' if mirror else 'scope'}_{next(_marker_numbers)}"
         self._marked = False
-        self.group = _native._root_group(variables, self._token, "last")
         _note_pyflink()
-        if in_thread_mode():
-            _close_with_interpreter(self.group)
+        self._variables = variables
+        self._roots: list[_native.MetricGroup] = []
+        self.group = self.new_root()
 
     @classmethod
     def beside(cls, stock: Any, variables: dict[str, object], mirror: bool) -> Link:
@@ -83,18 +83,27 @@ class Link:
             stock.gauge(link._marker, link._sync_as_gauge)
         return link
 
+    def new_root(self, *, verbatim: bool = False) -> _native.MetricGroup:
+        """A group with this link's scope and life. Only the first is copied to Flink."""
+        root = _native._root_group(self._variables, self._token, "last", verbatim=verbatim)
+        self._roots.append(root)
+        if in_thread_mode():
+            _close_with_interpreter(root)
+        return root
+
     def sync(self) -> None:
         """Brings Flink up to date. Call it on the function's thread; it never raises."""
         self.group._call_gauges()
         if self._mirror is None or not self._copies:
             return
         changes = self.group._changes()
-        if changes:  # an operator without metrics shows no marker
+        if changes or len(self._roots) > 1:  # an operator without metrics shows no marker
             self._mark()
         self._mirror.copy(changes)
 
     def close(self) -> None:
-        self.group._close()
+        for root in self._roots:
+            root._close()
 
     def _mark(self) -> None:
         if self._mirror is not None and not self._marked:

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string_view>
+
+#include "client/cell_file.h"
+
+namespace udfmetrics::client {
+
+// A Note in the cell file that is overwritten in place, so that the daemon finds the latest text
+// however the worker dies, and the file does not grow. Needs the lock that appends need.
+class LastException {
+ public:
+  static constexpr std::string_view kKey = "last exception";
+  static constexpr size_t kRoom = 1024;
+
+  // `text` has at most kRoom bytes.
+  void Write(CellFile& file, std::string_view text);
+
+ private:
+  char* text_ = nullptr;  // follows its length
+};
+
+}  // namespace udfmetrics::client

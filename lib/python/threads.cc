@@ -1,0 +1,127 @@
+// clang-format off
+#include "python/support.h"
+#include "python/threads.h"
+// clang-format on
+
+#include <frameobject.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <sstream>
+
+#include "client/system.h"
+#include "metric/text.h"
+
+// What `faulthandler` prints with. It allocates nothing and takes no lock. Not every interpreter
+// exports it, and then it is null.
+// NOLINTNEXTLINE(bugprone-reserved-identifier): CPython chooses the name
+extern "C" [[gnu::weak, gnu::visibility("default")]] const char* _Py_DumpTracebackThreads(
+    int file, PyInterpreterState* interpreter, PyThreadState* current);
+
+namespace udfmetrics::python {
+namespace {
+
+constexpr size_t kDeepestStack = 256;
+constexpr size_t kLongestCodeName = 500;
+
+// A collection would run finalizers on this thread, and inside sys._current_frames can deadlock.
+class CollectorPause {
+#if PY_VERSION_HEX >= 0x030a0000  // before that, looking at frames makes none
+ public:
+  CollectorPause() = default;
+  CollectorPause(const CollectorPause&) = delete;
+  CollectorPause& operator=(const CollectorPause&) = delete;
+  ~CollectorPause() {
+    if (was_on_) PyGC_Enable();
+  }
+
+ private:
+  bool was_on_ = PyGC_Disable() != 0;
+#endif
+};
+
+std::vector<wire::CodeLine> LinesOf(PyObject* innermost) {
+  std::vector<wire::CodeLine> lines;
+  auto* frame = reinterpret_cast<PyFrameObject*>(innermost);
+  while (frame != nullptr && lines.size() < kDeepestStack) {
+    PyCodeObject* code = PyFrame_GetCode(frame);
+    Py_DECREF(code);  // the frame keeps it
+    lines.push_back({Shorten(TextOf(code->co_name), kLongestCodeName),
+                     Shorten(TextOf(code->co_filename), kLongestCodeName),
+                     static_cast<uint32_t>(std::max(0, PyFrame_GetLineNumber(frame)))});
+    frame = PyFrame_GetBack(frame);
+    Py_XDECREF(frame);  // its thread keeps it, and cannot run
+  }
+  return lines;
+}
+
+// The public way to a name runs Python code and takes a lock.
+std::string ThreadName(PyObject* identity) {
+  PyObject* module = PyDict_GetItemString(PyImport_GetModuleDict(), "threading");
+  if (module == nullptr) return "";
+  const Ref active(PyObject_GetAttrString(module, "_active"));
+  PyObject* thread = PyDict_GetItem(active.get(), identity);
+  if (thread == nullptr) return "";
+  return Shorten(TextOf(Ref(PyObject_GetAttrString(thread, "_name")).get()), kLongestCodeName);
+}
+
+// Reading frames without the GIL can crash, so a copy of the process does it. The copy runs no fork
+// handler and raises no SIGCHLD.
+std::string DumpInCopy() {
+  client::Descriptor file;
+  file.Reset(memfd_create("udfm-stacks", MFD_CLOEXEC));
+  if (!file || _Py_DumpTracebackThreads == nullptr) return "";
+  const auto copy = static_cast<pid_t>(syscall(SYS_clone, 0, nullptr, nullptr, nullptr, nullptr));
+  if (copy == 0) {
+    for (const int fault : {SIGBUS, SIGSEGV}) std::signal(fault, _exit);
+    _Py_DumpTracebackThreads(file.get(), PyInterpreterState_Main(), nullptr);
+    _exit(0);
+  }
+  if (copy < 0 || waitpid(copy, nullptr, __WALL) != copy) return "";
+  std::string text(static_cast<size_t>(std::max<off_t>(0, lseek(file.get(), 0, SEEK_END))), '\0');
+  return pread(file.get(), text.data(), text.size(), 0) > 0 ? text : "";
+}
+
+}  // namespace
+
+std::vector<ThreadStack> ReadThreads(const std::function<bool(pthread_t)>& wanted) {
+  [[maybe_unused]] const CollectorPause pause;
+  const Ref frames(PyObject_CallNoArgs(Checked(PySys_GetObject("_current_frames"))));
+  std::vector<ThreadStack> threads;
+  PyObject* identity = nullptr;
+  PyObject* frame = nullptr;
+  for (Py_ssize_t at = 0; PyDict_Next(frames.get(), &at, &identity, &frame) != 0;) {
+    const pthread_t thread = PyLong_AsUnsignedLong(identity);
+    if (wanted(thread)) threads.push_back({thread, ThreadName(identity), LinesOf(frame)});
+  }
+  return threads;
+}
+
+// Thread 0x00007f3a5c1fe6c0 (most recent call first):
+//   File "job.py", line 12 in eval
+std::vector<ThreadStack> ReadThreadsWithoutGil() {
+  constexpr std::string_view kThread = "Thread 0x";
+  constexpr std::string_view kFile = "  File \"";
+  constexpr std::string_view kLine = "\", line ";
+  constexpr std::string_view kFunction = " in ";
+  std::vector<ThreadStack> threads;
+  std::istringstream dump(DumpInCopy());
+  for (std::string row; std::getline(dump, row);) {
+    const size_t line = row.rfind(kLine);
+    const size_t function = row.find(kFunction, line);
+    if (row.starts_with(kThread)) {
+      threads.push_back({.thread = std::strtoul(&row[kThread.size()], nullptr, 16)});
+    } else if (!threads.empty() && row.starts_with(kFile) && function != std::string::npos) {
+      threads.back().lines.push_back(
+          {row.substr(function + kFunction.size()), row.substr(kFile.size(), line - kFile.size()),
+           static_cast<uint32_t>(std::strtoul(&row[line + kLine.size()], nullptr, 10))});
+    }
+  }
+  std::erase_if(threads, [](const ThreadStack& thread) { return thread.lines.empty(); });
+  return threads;
+}
+
+}  // namespace udfmetrics::python

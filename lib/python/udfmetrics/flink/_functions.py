@@ -1,0 +1,137 @@
+"""Puts health wrappers between PyFlink and the functions that it unpickles.
+
+A user's object is never changed. PyFlink gets a stand-in for it, or, where it keeps the function in
+an adapter of its own, a wrapper in that adapter.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import re
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import PurePath
+from types import FunctionType, MethodType
+from typing import Any
+
+from udfmetrics import _health, _native
+from udfmetrics.flink._link import Link
+
+# The methods that take a record, a batch, a window or a timer.
+_COUNTED = re.compile(
+    r"eval|accumulate|retract|process(_element[12]?|_broadcast_element)?|on_timer|async_invoke"
+    r"|(flat_)?map[12]?|filter|reduce|add|apply|get_key|partition|extract_timestamp"
+)
+# These can raise or hang too, but are no calls in the metrics' sense.
+_WATCHED = re.compile(
+    r"open|close|clear|timeout|create_accumulator|merge|get_value|get_result|emit_value"
+)
+# The attributes in which PyFlink's adapters and descriptors keep functions.
+_HOLDS_A_FUNCTION = re.compile(r"(\w*_)?(func|function|state_descriptor)")
+
+_loading = threading.local()
+
+
+class Functions:
+    """The UDFs of one operation."""
+
+    def __init__(self) -> None:
+        self._udfs: dict[str, _native._Udf] = {}
+        self._holders: list[object] = []
+
+    def attach(self, link: Link | None) -> None:
+        """Starts their metrics, in the scope of `link`."""
+        if link is None or not self._udfs:
+            return
+        root = link.new_root(verbatim=True)
+        for udf in self._udfs.values():
+            udf.attach(root)
+        _health.count_log_records()
+
+    def wrap(self, target: Any, counted: bool = True) -> Any:
+        """Returns what PyFlink is to use in place of `target`."""
+        if _is_pyflinks(type(target)):
+            self._wrap_within(target)
+            return target
+        if any(map(_is_pyflinks, type(target).__mro__)) or not callable(target):
+            return target if target is None else _StandIn(target, self._udf(target))
+        owner = target.__self__ if isinstance(target, MethodType) else target
+        if _is_pyflinks(type(owner)) or (isinstance(owner, FunctionType) and _is_pyflinks(owner)):
+            self.wrap(getattr(target, "__self__", None))  # it may lead on to the user's
+            return target
+        return self._udf(owner).wrap(target, counted)
+
+    def _wrap_within(self, holder: object) -> None:
+        if any(holder is known for known in self._holders):
+            return
+        self._holders.append(holder)
+        for name, value in getattr(holder, "__dict__", {}).items():
+            if _HOLDS_A_FUNCTION.fullmatch(name):
+                counted = not name.endswith(("_open_func", "_close_func"))
+                setattr(holder, name, self.wrap(value, counted))
+
+    def _udf(self, owner: Any) -> _native._Udf:
+        name = _name_of(owner)
+        return self._udfs.setdefault(name, _native._Udf(name))
+
+
+class _StandIn:
+    """Passes for `target`. Like PyFlink, it may keep a method that it has looked up."""
+
+    def __init__(self, target: Any, udf: _native._Udf) -> None:
+        self.__target = target
+        self.__udf = udf
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(self.__target)
+
+    def __getattr__(self, name: str) -> Any:
+        value = getattr(self.__target, name)
+        counted = bool(_COUNTED.fullmatch(name))
+        if callable(value) and (counted or _WATCHED.fullmatch(name)):
+            value = vars(self)[name] = self.__udf.wrap(value, counted)
+        return value
+
+
+def _is_pyflinks(definition: Any) -> bool:
+    return str(definition.__module__).startswith("pyflink.")
+
+
+def _name_of(owner: Any) -> str:
+    while isinstance(owner, functools.partial):
+        owner = owner.func
+    if isinstance(owner, FunctionType) and owner.__name__ == "<lambda>":
+        code = owner.__code__
+        return f"lambda:{PurePath(code.co_filename).stem}:{code.co_firstlineno}"
+    # Asking the type first keeps a user's __getattr__ out of it.
+    named = isinstance(owner, (type, FunctionType)) or type(owner).__module__ == "builtins"
+    return str(getattr(owner if named else None, "__name__", type(owner).__name__))
+
+
+@contextmanager
+def loading() -> Iterator[Functions]:
+    """Wraps the functions that this thread unpickles meanwhile."""
+    functions = Functions()
+    _loading.functions = functions if _health.is_on() else None
+    try:
+        yield functions
+    finally:
+        _loading.functions = None
+
+
+@functools.cache
+def patch_unpickling() -> None:
+    """Every function reaches a worker through this module of PyFlink's."""
+    pickle = importlib.import_module("pyflink.fn_execution.pickle")
+    loads: Callable[[bytes], Any] = pickle.loads
+
+    @functools.wraps(loads)
+    def loads_and_wrap(payload: bytes) -> Any:
+        loaded = loads(payload)
+        functions: Functions | None = getattr(_loading, "functions", None)
+        return loaded if functions is None else functions.wrap(loaded)
+
+    pickle.loads = loads_and_wrap  # type: ignore[attr-defined]

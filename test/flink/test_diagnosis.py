@@ -1,0 +1,165 @@
+"""Health metrics, `stack` and `profile` point to each fault of a job that has no metrics code."""
+
+import collections
+import os
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from flink.cluster import HERE, PATIENCE, PYTHON, flink_version
+from support.waiting import wait_for
+
+JOB = HERE / "jobs/ailing_job.py"
+CALLS = "udfmetrics_udf_calls_total"
+
+
+def line_of(text):
+    return next(n for n, line in enumerate(JOB.read_text().splitlines(), 1) if text in line)
+
+
+def series(job, name, **labels):
+    scrapes = (node.daemon.scrape() for node in job.cluster.task_managers)
+    return [found for each in scrapes for found in each.series(name, job_id=job.id, **labels)]
+
+
+class Ailing:
+    def __init__(self, cluster):
+        self.directory = Path(tempfile.mkdtemp(dir=cluster.directory))
+        self.job = cluster.submit("-py", JOB, self.directory)
+        self.attempt = -1
+
+    def until_running(self):
+        """Waits for an attempt that no test has ended, and gives the daemon beside it."""
+
+        def daemon():
+            for node in self.job.cluster.task_managers:
+                found = node.daemon.scrape().series(CALLS, job_id=self.job.id, udf="parse")
+                if any(int(labels["task_attempt_num"]) > self.attempt for labels, _ in found):
+                    return node.daemon
+
+        return wait_for(daemon, PATIENCE, 0.2)
+
+
+@pytest.fixture(scope="module")
+def ailing(cluster):
+    ailing = Ailing(cluster)
+    yield ailing
+    ailing.job.cancel()
+
+
+@pytest.fixture
+def cause(ailing, cleanup):
+    """Causes a fault for the length of the test, and gives the daemon that sees it."""
+
+    def make(fault):
+        daemon = ailing.until_running()
+        (ailing.directory / fault).touch()
+        cleanup.callback((ailing.directory / fault).unlink)
+        return daemon
+
+    return make
+
+
+def test_a_udf_that_hangs_and_its_line(ailing, cause):
+    daemon = cause("hang")
+
+    def stuck():
+        found = series(ailing.job, "udfmetrics_udf_current_call_seconds")
+        return [labels["udf"] for labels, seconds in found if seconds > 2]
+
+    assert wait_for(stuck, PATIENCE, 0.2) == ["Lookup"]
+    text = daemon.run("stack", "ailing").stdout
+    assert re.search(r"has been in Lookup for [\d.]+ s \(job ailing, operator .*FlatMap", text), (
+        text
+    )
+    assert re.search(rf"flat_map \(\S*ailing_job.py:{line_of('the line that hangs')}\)", text), text
+
+
+def test_a_udf_that_is_slow_and_its_hot_function(ailing, cause):
+    daemon = cause("slow")
+
+    def slow():
+        found = series(ailing.job, "udfmetrics_udf_call_seconds", quantile="0.95")
+        return "Score" in [labels["udf"] for labels, seconds in found if seconds > 0.005]
+
+    wait_for(slow, PATIENCE, 0.2)
+    graph = ailing.directory / "profile.svg"
+    summary = daemon.run("profile", "--seconds", 3, "-o", graph).stderr
+    hottest = summary.split("that it calls\n")[1].splitlines()[0]
+    assert "checksum (ailing_job.py) in job ailing, operator PythonCalc" in hottest, summary
+    assert "checksum (ailing_job.py)" in graph.read_text()
+
+
+def test_a_udf_that_raises(ailing, cause):
+    daemon = cause("raise")
+    found = wait_for(lambda: series(ailing.job, "udfmetrics_udf_exceptions_total"), PATIENCE, 0.1)
+    ailing.attempt += 1
+    assert [(labels["udf"], labels["type"], n) for labels, n in found] == [
+        ("parse", "ValueError", 1)
+    ]
+    assert "card 4111" not in daemon.scrape().text
+    [trace] = wait_for(ailing.job.failures, PATIENCE, 0.2)
+    assert f"line {line_of('card 4111')}, in parse" in trace
+    assert not re.search(r'File "\S*udfmetrics/', trace), trace
+
+
+def test_a_udf_that_is_killed(ailing, cause):
+    daemon = cause("kill")
+    report = (
+        r"exited uncleanly; scope .*job_name=ailing .*operator_name=.*Filter.*memory: (\d+) MiB"
+    )
+    assert int(wait_for(lambda: re.search(report, daemon.log()), PATIENCE, 0.1)[1]) > 300
+    ailing.attempt += 1
+    ailing.job.cancel()
+    assert daemon.scrape().value("udfmetrics_worker_exits_total", exit="unclean") >= 1
+
+
+def test_functions_in_adapters_are_counted_once_and_give_the_same_results(cluster, tmp_path):
+    job = cluster.submit("-py", HERE / "jobs/adapters_job.py", tmp_path / "result").finish()
+    assert (tmp_path / "result").read_text() == "4950"
+    calls = collections.Counter()
+    for labels, count in series(job, CALLS):
+        calls[re.sub(r"\d+$", "", labels["udf"])] += count
+    assert calls.pop("methodcaller") > 100
+    assert calls == {
+        **({"Fetch": 100} if flink_version() >= (2, 2) else {}),
+        **{"keep": 99, "Both": 100, "Sum": 100, "Emit": 10, "plus": 8, "join": 1},
+        **dict.fromkeys(["rows", "column", "total", "lambda:adapters_job:"], 1),
+    }
+
+
+def test_the_harness_opens_pyflinks_functions_without_a_jvm():
+    code = """
+from pyflink.common import Types
+from pyflink.datastream import KeyedProcessFunction
+from pyflink.datastream.state import ReducingStateDescriptor
+from pyflink.table.udf import ScalarFunction, udf
+from udfmetrics.testing import Harness
+
+class Double(ScalarFunction):
+    def open(self, context):
+        self.rows = context.get_metric_group().counter("rows")
+    def eval(self, n):
+        self.rows.inc()
+        return 2 * n
+
+class Highest(KeyedProcessFunction):
+    def open(self, context):
+        self.rows = context.get_metrics_group().counter("rows")
+        self.state = context.get_reducing_state(ReducingStateDescriptor("top", max, Types.INT()))
+    def process_element(self, n, context):
+        self.rows.inc()
+        self.state.add(n)
+        yield self.state.get()
+
+with Harness() as harness:
+    highest = harness.open(Highest())
+    print(harness.open(udf(Double(), result_type="INT")).eval(4))
+    print(*[next(highest.process_element(n, None)) for n in (2, 5, 3)], harness.counter("rows"))
+"""
+    env = {**os.environ, "PYFLINK_GATEWAY_DISABLED": "true"}
+    done = subprocess.run([PYTHON, "-c", code], env=env, capture_output=True, text=True)
+    assert done.stdout == "8\n2 5 5 4\n", done.stderr

@@ -1,0 +1,22 @@
+"""Code for a Worker that stands in for a PyFlink worker."""
+
+# watch(function) gives what the PyFlink hook would call in the function's place.
+WATCH = """
+import re, threading, time, types
+from udfmetrics.flink._functions import Functions
+def watch(function, job="orders", operator="Calc"):
+    scope = {"job_name": job, "operator_name": operator, "subtask_index": 0}
+    new_root = lambda verbatim: udfmetrics._native._root_group(scope, verbatim=verbatim)
+    functions = Functions()
+    wrapped = functions.wrap(function)
+    functions.attach(types.SimpleNamespace(new_root=new_root))
+    return wrapped
+"""
+
+# It keeps the GIL for years.
+RUNAWAY_REGEX = "re.match('(a+)+$', 'a' * 80 + 'b')"
+
+
+def in_file(name, source):
+    """Code that runs `source` as if it were the file `name`."""
+    return f"exec(compile({source!r}, {name!r}, 'exec'))\n"
