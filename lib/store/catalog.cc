@@ -199,6 +199,7 @@ void Catalog::Recount(size_t other_bytes) {
       bytes_ += SeriesBytes(*series) + (Meet(*series->scope) ? Scopes::BytesOf(*series->scope) : 0);
     }
   }
+  counted_ = bytes_;
 }
 
 }  // namespace udfmetrics::store

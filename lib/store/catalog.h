@@ -74,6 +74,11 @@ class Catalog {
   // shows at the next recount.
   void Spend(size_t bytes) { bytes_ += bytes; }
   void Recount(size_t other_bytes);
+  // True once half of the room that the last recount found is spent, so that memory which was
+  // freed long ago cannot reach the limit.
+  bool needs_recount() const {
+    return bytes_ >= (counted_ + (settings_.limits.bytes / 10 * 9)) / 2 || tight();
+  }
   bool tight() const { return bytes_ >= settings_.limits.bytes / 10 * 9; }  // no new series
   bool full() const { return bytes_ >= settings_.limits.bytes; }            // nothing new at all
 
@@ -111,6 +116,7 @@ class Catalog {
   boost::unordered_flat_map<const Series*, Time> deadlines_;  // of the series without an owner
   Time next_deadline_ = kNever;
   size_t bytes_ = 0;
+  size_t counted_ = 0;  // at the last recount
   uint32_t walk_ = 0;
   uint32_t met_ = 0;
 };

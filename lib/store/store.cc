@@ -189,7 +189,7 @@ void Store::Sweep() {
   boost::unordered::erase_if(tables_->tasks, [now](const auto& entry) {
     return entry.second.forget_at < now - kRememberFinished;
   });
-  if (catalog().tight()) Recount();
+  if (catalog().needs_recount()) Recount();
 }
 
 void Store::Recount() {
