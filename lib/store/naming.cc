@@ -183,8 +183,13 @@ Declaration Repaired(Declaration metric, const config::Limits& limits, Refusals&
   // The name may take half of the limit. The groups that do not fit in the rest become one.
   repair(metric.name, std::max(limits.name_length / 2, kShortestLimit));
   size_t room = std::max(limits.name_length, 2 * kShortestLimit) - metric.name.size();
-  for (size_t i = 0; i < metric.path.size(); ++i) {
-    repair(metric.path[i], std::string::npos);
+  size_t whole = 0;
+  for (std::string& part : metric.path) {
+    repair(part, std::string::npos);
+    whole += part.size() + 1;
+  }
+  const bool fits = whole <= room + 1;
+  for (size_t i = 0; !fits && i < metric.path.size(); ++i) {
     const bool last = i + 1 == metric.path.size();
     const size_t size = metric.path[i].size() + (last ? 0 : 1 + kShortestLimit);
     if (size <= room) {
