@@ -102,6 +102,9 @@ void CellFile::Create(const std::string& socket, uint64_t worker) {
 void CellFile::LeaveFile(std::string_view step, int error) {
   problem_ =
       "cannot " + std::string(step) + ' ' + path_ + ": " + std::generic_category().message(error);
+  if (length_ > 0) {
+    reinterpret_cast<wire::CellFileHeader*>(base_)->flags |= wire::CellFileHeader::kOutgrown;
+  }
   backed_ = false;
 }
 

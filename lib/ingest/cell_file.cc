@@ -40,6 +40,12 @@ bool CellFile::IsBlank() const {
   return begun && header.length <= sizeof header;
 }
 
+bool CellFile::IsOutgrown() const {
+  wire::CellFileHeader header;
+  return ReadAt(file_, &header, sizeof header, 0) && header.tag == wire::CellFileHeader::kTag &&
+         (header.flags & wire::CellFileHeader::kOutgrown) != 0;
+}
+
 bool CellFile::IsLocked() const {
   struct flock lock{.l_type = F_RDLCK, .l_whence = SEEK_SET};
   return fcntl(file_.get(), F_OFD_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;

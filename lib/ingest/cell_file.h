@@ -27,6 +27,8 @@ class CellFile {
   // True until its worker has written the header and Hello. Ask this before IsLocked(): a file
   // that is being created is not locked yet.
   bool IsBlank() const;
+  // True if its worker went on in private memory.
+  bool IsOutgrown() const;
   // True while its worker lives.
   bool IsLocked() const;
 

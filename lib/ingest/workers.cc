@@ -62,6 +62,11 @@ Workers::Workers(store::Store& store, store::Refusals& refusals, std::string cel
                   .expected = !suspended,
                   .away_since = store.Advance()};
   }
+  // More may have been served than was saved, and a share can be freed before the first scrape.
+  for (auto at = peers_.begin(); at != peers_.end();) {
+    const uint64_t id = at++->first;  // the peer may go
+    if (store.Find(id)->has_file) Visit(id, true);
+  }
 }
 
 std::string Workers::PathOf(uint64_t id) const { return directory_ + '/' + wire::CellFileName(id); }
@@ -164,9 +169,7 @@ void Workers::Disconnect(uint64_t id, bool by_worker) {
   if (!peers_.contains(id) || store_.Find(id)->has_file) return;
   if (by_worker) ReportExit(peer);
   if (peer.said_bye) {
-    // A worker whose disk filled up no longer claims its file, which must not count again.
-    const bool claimed = (peer.hello.flags & wire::Hello::kHasCellFile) != 0;
-    Finish(id, claimed || !CellFile(PathOf(id)).error());
+    Finish(id);
   } else {
     Suspend(peer);
   }
@@ -185,11 +188,15 @@ void Workers::ReportExit(const Peer& peer) {
 void Workers::Suspend(Peer& peer) {
   peer.suspended = true;
   peer.expected = false;
+  peer.notes.clear();  // they come again if it does
   store_.Suspend(*store_.Find(peer.hello.worker), Leaving::kCrashed);
 }
 
-void Workers::Finish(uint64_t id, bool leaves_file) {
+void Workers::Finish(uint64_t id) {
   Peer& peer = peers_.at(id);
+  // Whatever its Hello said, it may have a file from before the disk filled up.
+  const bool leaves_file = (peer.hello.flags & wire::Hello::kHasCellFile) != 0 ||
+                           CellFile(PathOf(id)).error() != std::errc::no_such_file_or_directory;
   if (peer.link != nullptr) peer.link->Close("this worker has ended");
   StopAwaiting(peer);
   store_.Finish(*store_.Find(id), peer.said_bye ? Leaving::kCleanly : Leaving::kCrashed,
@@ -198,6 +205,7 @@ void Workers::Finish(uint64_t id, bool leaves_file) {
 }
 
 void Workers::Patrol() {
+  for (const uint64_t id : stuck_files_) unlink(PathOf(id).c_str());
   FindFiles();
   const Time now = store_.Advance();
   const Time remember = std::max(kRememberAbsent, store_.settings().linger.count());
@@ -205,7 +213,8 @@ void Workers::Patrol() {
     auto& [id, peer] = *at++;  // the peer may go
     if (peer.link != nullptr || store_.Find(id)->has_file) continue;
     if (now - peer.away_since > remember) {
-      Finish(id, files_.contains(id));
+      const CellFile file(PathOf(id));
+      if (file.error() || !file.IsLocked()) Finish(id);
     } else if (!peer.suspended && now - peer.away_since > kReconnectTime) {
       Suspend(peer);
     }

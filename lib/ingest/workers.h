@@ -54,7 +54,7 @@ class Workers {
     uint64_t unclean_exits = 0;
   };
 
-  // Takes over the workers that `store` has restored.
+  // Takes over the workers that `store` has restored, and catches up with their files.
   Workers(store::Store& store, store::Refusals& refusals, std::string cell_directory, After after);
 
   // For the listener. The first two throw wire::Malformed.
@@ -72,7 +72,8 @@ class Workers {
   void Patrol();
 
   // Files of finished workers may go only after the state has been saved.
-  bool has_finished_files() const { return !finished_files_.empty(); }
+  bool has_finished_files() const;
+  uint64_t BytesOfFinishedFiles() const;
   void RemoveFinishedFiles();
 
   // Without `details`, notes and scopes are left out.
@@ -112,7 +113,7 @@ class Workers {
   void Conclude(uint32_t request);
   void ReportExit(const Peer& peer);
   void Suspend(Peer& peer);
-  void Finish(uint64_t id, bool leaves_file);
+  void Finish(uint64_t id);
 
   void FindFiles();
   void Visit(uint64_t id, bool read_if_alive);
@@ -135,7 +136,8 @@ class Workers {
   WorkerIds files_;           // at the last look
   WorkerIds finished_files_;  // to be removed
   WorkerIds faulty_files_;    // reported already
-  std::map<uint64_t, Time> blank_since_;
+  WorkerIds stuck_files_;     // that could not be removed, and so are no reason to save
+  std::map<uint64_t, Time> unlocked_since_;  // of incomplete files
 
   uint32_t round_ = 0;
   size_t awaited_ = 0;

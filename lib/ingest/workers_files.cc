@@ -1,12 +1,17 @@
 // The part of Workers that falls back on cell files.
+#include <sys/stat.h>
+
+#include <algorithm>
+
 #include "ingest/decode.h"
 #include "ingest/workers.h"
 
 namespace udfmetrics::ingest {
 namespace {
 
-// A blank, unlocked file this old belongs to a worker that died creating it.
-constexpr Time kCreationTime = 5000;
+// How long an unlocked file that is blank or outgrown is kept open to more: its worker may be
+// creating it, or may have sent the rest on a connection that is not read yet.
+constexpr Time kIncompleteTime = 5000;
 constexpr uint32_t kPushPeriod = 1000;
 
 }  // namespace
@@ -21,7 +26,9 @@ void Workers::FindFiles() {
     files_.clear();
   }
   boost::unordered::erase_if(faulty_files_, [this](uint64_t id) { return !files_.contains(id); });
-  std::erase_if(blank_since_, [this](const auto& entry) { return !files_.contains(entry.first); });
+  boost::unordered::erase_if(stuck_files_, [this](uint64_t id) { return !files_.contains(id); });
+  std::erase_if(unlocked_since_,
+                [this](const auto& entry) { return !files_.contains(entry.first); });
   std::vector<uint64_t> to_visit;
   for (const auto& [id, worker] : store_.workers()) {
     if (worker.has_file && !files_.contains(id)) to_visit.push_back(id);
@@ -30,7 +37,7 @@ void Workers::FindFiles() {
     const auto peer = peers_.find(id);
     if (!store_.IsFinished(id)) {
       if (peer == peers_.end() || peer->second.link == nullptr) to_visit.push_back(id);
-    } else if (!faulty_files_.contains(id)) {
+    } else {
       finished_files_.insert(id);
     }
   }
@@ -53,23 +60,24 @@ void Workers::Visit(uint64_t id, bool read_if_alive) {
   }
   if (file.error()) return ReportFile(id, file.error().message());
   const bool known = peers_.contains(id);
-  if (!known && file.IsBlank()) {
-    const Time now = store_.Advance();
-    if (now - blank_since_.try_emplace(id, now).first->second > kCreationTime && !file.IsLocked()) {
-      finished_files_.insert(id);
-    }
-    return;
-  }
-
+  // One that has become blank is damaged, and is read to be reported.
+  const bool blank = file.IsBlank() && !(known && store_.Find(id)->has_file);
   const bool alive = file.IsLocked();
-  if (!alive || (!faulty_files_.contains(id) && (read_if_alive || !known))) ReadFile(id, file);
+  if (!blank && (!alive || (!faulty_files_.contains(id) && (read_if_alive || !known)))) {
+    ReadFile(id, file);
+  }
   if (alive) {
+    unlocked_since_.erase(id);
     if (!known && peers_.contains(id)) peers_[id].expected = true;
     return;
   }
+  if ((blank || file.IsOutgrown()) && !(known && peers_.at(id).suspended)) {
+    const Time now = store_.Advance();
+    if (now - unlocked_since_.try_emplace(id, now).first->second < kIncompleteTime) return;
+  }
   if (const auto peer = peers_.find(id); peer != peers_.end()) {
     if (!peer->second.suspended) ReportExit(peer->second);
-    Finish(id, true);
+    Finish(id);
   }
   finished_files_.insert(id);
 }
@@ -99,11 +107,24 @@ void Workers::ReadFile(uint64_t id, const CellFile& file) {
   }
 }
 
+bool Workers::has_finished_files() const {
+  return std::ranges::any_of(finished_files_,
+                             [this](uint64_t id) { return !stuck_files_.contains(id); });
+}
+
+uint64_t Workers::BytesOfFinishedFiles() const {
+  uint64_t bytes = 0;
+  for (const uint64_t id : finished_files_) {
+    if (struct stat status{}; lstat(PathOf(id).c_str(), &status) == 0) bytes += status.st_size;
+  }
+  return bytes;
+}
+
 void Workers::RemoveFinishedFiles() {
   for (const uint64_t id : finished_files_) {
     if (unlink(PathOf(id).c_str()) == 0 || errno == ENOENT) continue;
     const std::string fault = std::generic_category().message(errno);
-    if (faulty_files_.insert(id).second) {
+    if (stuck_files_.insert(id).second) {
       refusals_.Add(Refusal::kSystemError, "cannot remove " + PathOf(id) + ": " + fault);
     }
   }

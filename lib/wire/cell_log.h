@@ -32,6 +32,7 @@ inline constexpr size_t kMaxCellFile = size_t{256} << 20;
 
 struct alignas(16) CellFileHeader {
   static constexpr std::array<char, 8> kTag = {'U', 'D', 'F', 'M', 'C', 'E', 'L', 'L'};
+  static constexpr uint32_t kOutgrown = 1;  // it could not grow, so newer cells are not in it
 
   std::array<char, 8> tag = kTag;
   uint32_t version = kVersion;
