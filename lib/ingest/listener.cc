@@ -1,10 +1,12 @@
 #include "ingest/listener.h"
 
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/steady_timer.hpp>
+#include <filesystem>
 #include <set>
 
 #include "ingest/socket_file.h"
@@ -22,10 +24,19 @@ constexpr size_t kMostUnsent = size_t{64} << 10;  // to a worker that does not r
 constexpr size_t kReplyPiece = size_t{256} << 10;
 constexpr Time kGreetingTime = 10'000;
 constexpr std::chrono::milliseconds kAcceptPause{100};
+constexpr size_t kOwnDescriptors = 64;  // for the listeners, files and outputs
 
 constexpr std::string_view kWrongSocket =
     "this is the native socket, which takes no text; send StatsD lines to udfmetrics.statsd.socket "
     "or use `udfmetrics send`, and scrape metrics.reporter.prom.port";
+
+// Workers must leave the descriptors by which the rest of them are read, saved and served.
+size_t DescriptorsForWorkers(const config::Limits& limits) {
+  rlimit descriptors{};
+  getrlimit(RLIMIT_NOFILE, &descriptors);
+  const size_t all = descriptors.rlim_cur;
+  return all - std::min(all / 2, kOwnDescriptors + limits.http_connections);
+}
 
 class Connection;
 
@@ -210,11 +221,13 @@ class Listener::Impl {
     for (const auto& connection : Ungreeted()) {
       if (Now() - connection->opened() > kGreetingTime) connection->Close("no Hello within 10 s");
     }
-    if (file_.IsIntact()) return;
+    if (file_.IsIntact()) return RestoreCellDirectory();
     try {
       Bind();
       AwaitConnection();
       hub_.refusals.Add(Refusal::kSystemError, file_.path() + " was removed, and is bound again");
+    } catch (const SocketTaken&) {
+      throw;
     } catch (const std::runtime_error& error) {
       hub_.refusals.Add(Refusal::kSystemError, file_.path() + " was removed: " + error.what());
     }
@@ -230,6 +243,13 @@ class Listener::Impl {
     Descriptor bound = file_.Bind(SOCK_STREAM);
     acceptor_.close();
     acceptor_.assign(bound.Release());
+  }
+
+  void RestoreCellDirectory() {
+    const std::string cells = wire::CellDirectory(file_.path());
+    std::error_code ignored;
+    if (std::filesystem::exists(cells, ignored) || wire::PrepareDirectories(file_.path())) return;
+    hub_.refusals.Add(Refusal::kSystemError, cells + " was removed, and is made again");
   }
 
   std::vector<std::shared_ptr<Connection>> Ungreeted() const {
@@ -254,6 +274,8 @@ class Listener::Impl {
 
   // False if it cannot accept, as with no descriptors left.
   bool Accept() {
+    const config::Limits& limits = hub_.store.settings().limits;
+    const size_t most = std::min(limits.connections, DescriptorsForWorkers(limits));
     for (int turn = 0; turn < SOMAXCONN; ++turn) {
       const int accepted =
           accept4(acceptor_.native_handle(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
@@ -265,8 +287,11 @@ class Listener::Impl {
       }
       const auto connection =
           std::make_shared<Connection>(hub_, Stream(acceptor_.get_executor(), accepted));
-      if (hub_.connections.size() >= hub_.store.settings().limits.connections) {
-        const std::string reason = "a connection is past udfmetrics.limits.connections";
+      if (hub_.connections.size() >= most) {
+        const std::string reason =
+            most == limits.connections
+                ? "a connection is past udfmetrics.limits.connections"
+                : "a connection is past what the daemon's `ulimit -n` allows";
         hub_.refusals.Add(Refusal::kConnectionLimit, reason);
         connection->Close(reason);
         continue;

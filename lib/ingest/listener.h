@@ -27,6 +27,7 @@ class Listener {
   // Takes in the workers that have connected but were not read yet.
   void Drain();
   // Restores a removed socket and ends mute connections. To be called about once a second.
+  // Throws std::runtime_error if another daemon has taken the socket's place.
   void Patrol();
 
  private:

@@ -49,7 +49,7 @@ void SocketFile::Lock() {
   lock_ = Descriptor(open(name.c_str(), O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0640));
   Must(static_cast<bool>(lock_), "create " + name);
   if (flock(lock_.get(), LOCK_EX | LOCK_NB) != 0) {
-    throw std::runtime_error("another daemon is serving " + path_);
+    throw SocketTaken("another daemon is serving " + path_);
   }
 }
 

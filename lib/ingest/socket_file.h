@@ -4,6 +4,7 @@
 #include <sys/un.h>
 
 #include <cstdint>
+#include <stdexcept>
 #include <string>
 
 #include "ingest/descriptor.h"
@@ -12,6 +13,11 @@ namespace udfmetrics::ingest {
 
 // Throws std::runtime_error if `path` is too long for a Unix socket.
 sockaddr_un AddressOf(const std::string& path);
+
+// Another daemon holds the socket, and with it the cell files and the saved state.
+struct SocketTaken : std::runtime_error {
+  using runtime_error::runtime_error;
+};
 
 // The name of a Unix socket that this daemon serves, held against other daemons by `<path>.lock`.
 class SocketFile {
