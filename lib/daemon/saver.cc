@@ -1,6 +1,9 @@
 #include "daemon/saver.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
+#include <filesystem>
 
 #include "store/state_file.h"
 
@@ -18,15 +21,21 @@ constexpr Time kRestPerCost = 20;  // unforced saves take at most 5% of the time
 Saver::Saver(store::Store& store, ingest::Workers& workers, store::Refusals& refusals)
     : store_(store), workers_(workers), refusals_(refusals), saved_at_(Now()) {}
 
+bool Saver::IsBehind() const {
+  std::error_code ignored;
+  return store_.must_save() ||
+         (store_.size() > 0 && !std::filesystem::exists(PathFor(store_.settings()), ignored));
+}
+
 void Saver::SaveIfNeeded() {
   store_.Settle();
-  if (store_.must_save()) Save();
+  if (IsBehind()) Save();
 }
 
 void Saver::SaveIfDue() {
   const Time age = Now() - saved_at_;
-  if (age < cost_ * kRestPerCost) return;
-  if (workers_.has_finished_files() || (store_.must_save() && age >= kUnbackedInterval) ||
+  if (age < std::min(cost_ * kRestPerCost, kBackedInterval)) return;
+  if (workers_.has_finished_files() || (age >= kUnbackedInterval && IsBehind()) ||
       (store_.changes() != saved_changes_ && age >= kBackedInterval)) {
     Save();
   }
@@ -34,7 +43,17 @@ void Saver::SaveIfDue() {
 
 void Saver::Save() {
   const Time began = Now();
-  if (store::SaveState(store_, PathFor(store_.settings()), refusals_)) {
+  const std::string path = PathFor(store_.settings());
+  std::error_code error = store::SaveState(store_, path, refusals_);
+  // Where finished files have taken the room, waiting for a save would keep them for ever.
+  if (struct stat last{}; error == std::errc::no_space_on_device) {
+    stat(path.c_str(), &last);
+    if (workers_.BytesOfFinishedFiles() > static_cast<uint64_t>(last.st_size)) {
+      workers_.RemoveFinishedFiles();
+      error = store::SaveState(store_, path, refusals_);
+    }
+  }
+  if (!error) {
     saved_changes_ = store_.changes();
     workers_.RemoveFinishedFiles();
   }

@@ -23,6 +23,9 @@ class Saver {
   void Save();
 
  private:
+  // True if a restart could serve less than a snapshot would show.
+  bool IsBehind() const;
+
   store::Store& store_;
   ingest::Workers& workers_;
   store::Refusals& refusals_;

@@ -86,7 +86,7 @@ void RestoreState(Store& store, const std::string& path, Refusals& refusals) {
   }
 }
 
-bool SaveState(Store& store, const std::string& path, Refusals& refusals) {
+std::error_code SaveState(Store& store, const std::string& path, Refusals& refusals) {
   const std::string draft = path + ".new";
   try {
     WriteState(store, draft);
@@ -95,10 +95,10 @@ bool SaveState(Store& store, const std::string& path, Refusals& refusals) {
     unlink(draft.c_str());
     refusals.Add(Refusal::kSystemError,
                  "cannot save the state to " + path + ": " + error.code().message());
-    return false;
+    return error.code();
   }
   store.MarkSaved();
-  return true;
+  return {};
 }
 
 }  // namespace udfmetrics::store

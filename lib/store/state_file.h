@@ -7,6 +7,7 @@
 #pragma once
 
 #include <string>
+#include <system_error>
 
 #include "store/store.h"
 
@@ -15,7 +16,7 @@ namespace udfmetrics::store {
 // Loads `path` if it exists. A damaged or newer file is set aside, reported and not used at all.
 void RestoreState(Store& store, const std::string& path, Refusals& refusals);
 
-// Replaces `path` in one step. Returns false, having reported why, if it cannot.
-bool SaveState(Store& store, const std::string& path, Refusals& refusals);
+// Replaces `path` in one step. If it cannot, it reports and returns why.
+std::error_code SaveState(Store& store, const std::string& path, Refusals& refusals);
 
 }  // namespace udfmetrics::store
