@@ -42,16 +42,18 @@ class Daemon(Process):
         self.directory = Path(directory)
         self.socket = self.directory / "m.sock"
         self.cells = self.directory / "m.sock.d"
+        self.state = self.directory / "m.sock.state"
         self.settings = {**LOOPBACK, **(settings or {})}
         self.args = [str(arg) for arg in args]
         self.env = {k: v for k, v in os.environ.items() if not k.startswith("FLINK_")}
         self.env["UDFMETRICS_SOCKET"] = str(self.socket)
+        self.prefix = []  # a command that runs the daemon, such as prlimit
         self.process = self.port = self.url = None
         self._log = self.directory / "daemon.log"
 
     def command(self):
         flags = [f"-D{key}={value}" for key, value in self.settings.items() if value is not None]
-        return [str(BINARY), "serve", *self.args, *flags]
+        return [*self.prefix, str(BINARY), "serve", *self.args, *flags]
 
     def start(self, **popen):
         with self._log.open("w") as log:
@@ -82,3 +84,13 @@ class Daemon(Process):
         """Runs another subcommand against this daemon."""
         command = [BINARY, *map(str, args)]
         return subprocess.run(command, env=self.env, capture_output=True, text=True, **options)
+
+    def descriptors(self):
+        return len(os.listdir(f"/proc/{self.process.pid}/fd"))
+
+    def cell_files(self):
+        return sorted(self.cells.glob("*.cells"))
+
+    def wait_for_log(self, text):
+        wait_for(lambda: text in self.log() or self.process.poll() is not None)
+        assert text in self.log()

@@ -1,6 +1,8 @@
 """A real Python worker process that runs statements on request."""
 
 import ast
+import os
+import signal
 import subprocess
 import sys
 
@@ -16,9 +18,9 @@ for line in sys.stdin:
 
 
 class Worker(Process):
-    def __init__(self, env, **popen):
+    def __init__(self, env, prefix=(), **popen):
         self.process = subprocess.Popen(
-            [sys.executable, "-c", _LOOP],
+            [*prefix, sys.executable, "-c", _LOOP],
             env=env,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -43,3 +45,11 @@ class Worker(Process):
     def finish(self):
         self.process.communicate(timeout=30)
         assert self.process.returncode == 0
+
+    def stop(self):
+        """Returns once all its threads have stopped."""
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitpid(self.process.pid, os.WUNTRACED)
+
+    def resume(self):
+        self.process.send_signal(signal.SIGCONT)
