@@ -115,7 +115,7 @@ class CommandLine {
             std::vector<std::string>(view::kSortNames.begin(), view::kSortNames.end())));
     command.add_flag("--cardinality", view_.cardinality,
                      "Show the metrics with most series and the labels with most values");
-    command.add_flag("--all", view_.all, "Include the metrics that the configuration hides");
+    command.add_flag("--all", view_.all, "Include hidden metrics and the daemon's own");
     return WithSocket(command);
   }
 

@@ -9,7 +9,8 @@ void AnswerReadings(Context& context, const std::string& argument, const ingest:
   store::SnapshotOptions options;
   if (argument == "all") options.include = [](const store::FamilyInfo& /*info*/) { return true; };
   context.snapshot(options, [respond](std::shared_ptr<const store::Snapshot> snapshot) {
-    respond(true, view::Readings(std::move(snapshot)).Encode());
+    const std::string bytes = view::Readings(std::move(snapshot)).Encode();  // frees the snapshot
+    respond(true, bytes);
   });
 }
 

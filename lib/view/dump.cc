@@ -10,6 +10,7 @@ namespace udfmetrics::view {
 void Dump(const std::string& socket, const Options& options, bool as_json, std::ostream& out) {
   const Readings readings = Readings::Fetch(socket, options.all);
   Query query = options.query;
+  query.own = options.all;
   if (options.cardinality) {
     if (query.limit != Query{}.limit) query.ranking_limit = query.limit;
     query.limit = 0;
@@ -21,7 +22,7 @@ void Dump(const std::string& socket, const Options& options, bool as_json, std::
     out << line.text << '\n';
   }
   if (view.matched == 0) {
-    out << "None of " << view.total << " series matches; `udfmetrics doctor NAME` tells why.\n";
+    out << kNoMatch << '\n';
   } else if (!options.cardinality && view.matched > view.series.size()) {
     out << "and " << view.matched - view.series.size() << " more\n";
   }

@@ -61,6 +61,7 @@ class PageAnswer {
 void AnswerPage(Query query, Status status, const store::SnapshotSource& snapshots,
                 std::function<void(std::string)> done) {
   query.limit = std::min(query.limit, kMostPageSeries);
+  query.own = true;
   snapshots({}, [query = std::move(query), status = std::move(status), &snapshots,
                  done = std::move(done)](const SnapshotPointer& snapshot) {
     const auto answer = std::make_shared<PageAnswer>(snapshot, query);

@@ -48,6 +48,10 @@ bool IsBuiltIn(const store::FamilyInfo& info) {
          (!info.scope.empty() && store::IsSystemMetric({.path = info.scope, .name = info.name}));
 }
 
+bool IsDaemons(const store::FamilyInfo& info) {
+  return IsOurs(info) && info.scope.empty() && !info.name.starts_with("udfmetrics_overflow_");
+}
+
 bool IsRoutine(std::string_view label) {
   constexpr auto kRoutine = std::to_array<std::string_view>(
       {"host", "job_id", "job_name", "operator_id", "operator_name", "task_attempt_id",

@@ -22,6 +22,8 @@ Path GroupsOf(const store::FamilyInfo& info);
 std::string NameOf(const store::FamilyInfo& info);
 // True for the metrics of Flink and of udfmetrics, which are listed after the users'.
 bool IsBuiltIn(const store::FamilyInfo& info);
+// True for what the daemon reports of itself and of its workers.
+bool IsDaemons(const store::FamilyInfo& info);
 
 // True for the variables that Flink gives every metric, except the subtask's index. A list of
 // series leaves them out unless it needs them to tell two series apart.

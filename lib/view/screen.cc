@@ -65,9 +65,7 @@ void Screen::Type(char32_t character) {
 }
 
 std::string Screen::Title(const View& view) const {
-  std::string title = "udfmetrics top   ";
-  if (view.matched < view.total) title += fmt::format("{} of ", view.matched);
-  title += fmt::format("{} series   ", view.total);
+  std::string title = fmt::format("udfmetrics top   {} series   ", view.matched);
   if (options_.cardinality) {
     title += "cardinality";
   } else {
@@ -90,6 +88,7 @@ Line Screen::Footer() const {
 std::vector<Line> Screen::Draw(size_t width, size_t height) {
   page_ = std::max<size_t>(height, 4) - 3;  // less the title, the header and the footer
   Query query = options_.query;
+  query.own = options_.all;
   query.limit = options_.cardinality ? 0 : first_ + page_;
   query.ranking_limit = std::max<size_t>(page_ / 2, 2) - 1;
   const View view = Look(readings_.value(), query);
@@ -98,8 +97,7 @@ std::vector<Line> Screen::Draw(size_t width, size_t height) {
   std::vector<Line> lines = options_.cardinality
                                 ? CardinalityTables(view, width)
                                 : SeriesTable(std::span(view.series).subspan(first_), width);
-  if (view.matched == 0)
-    lines.push_back({"No series matches; `udfmetrics doctor NAME` tells why."});
+  if (view.matched == 0) lines.push_back({kNoMatch});
   lines.insert(lines.begin(), {Title(view), Line::Style::kTitle});
   lines.resize(height);
   if (height > 1) lines.back() = Footer();

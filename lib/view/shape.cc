@@ -9,7 +9,10 @@ namespace udfmetrics::view {
 namespace {
 
 constexpr size_t kBars = 40;
-constexpr double kWidestLinear = 30;  // the largest value over the smallest positive one
+// A log scale is for a long tail: a maximum that is this many times the smallest positive value,
+// and this many times the median.
+constexpr double kWideRange = 30;
+constexpr double kLongTail = 5;
 
 Shape HistogramShape(const std::vector<double>& bounds, const store::Detail& detail) {
   Shape shape{.edges = {-HUGE_VAL}};
@@ -52,7 +55,8 @@ Shape ShapeOf(const store::FamilyInfo& info, const store::Detail& detail) {
   const auto positive = std::ranges::upper_bound(detail.buckets, 0, {}, &store::Bucket::key);
   if (low >= 0 && positive != detail.buckets.end()) {
     const double smallest = std::max(low, IntervalOf(positive->key).low);
-    shape.logarithmic = high > smallest * kWidestLinear;
+    shape.logarithmic =
+        high > smallest * kWideRange && high > detail.recent->quantiles[0] * kLongTail;
     if (shape.logarithmic) low = smallest;  // zeros join the first bar
   }
   for (size_t i = 0; i < kBars; ++i) {

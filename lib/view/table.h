@@ -16,6 +16,7 @@ struct Line {
   Style style = Style::kPlain;
 };
 
+inline constexpr const char* kNoMatch = "No series to show; `udfmetrics doctor NAME` tells why.";
 inline constexpr size_t kAnyWidth = std::numeric_limits<size_t>::max();
 
 // A header, then a line for each series. To fit in `width` cells, lesser columns go and names are

@@ -38,6 +38,8 @@ class Looker {
   View Run() && {
     IndexLabelSets();
     RankFamilies();
+    for (const auto& family : readings_.families()) view_.total += family.rows.size();
+    matches_.reserve(view_.total);
     for (uint32_t family = 0; family < readings_.families().size(); ++family) Match(family);
     view_.matched = matches_.size();
     CountLabels();
@@ -105,6 +107,7 @@ class Looker {
     const auto& [info, rows] = readings_.families()[index];
     const Search::Hits hits = search_.In(*info);
     const Path groups = GroupsOf(*info);
+    const bool unasked = IsDaemons(*info) && query_.search.empty() && query_.under.empty();
     const size_t matched_before = matches_.size();
     std::vector<Places::value_type*> met;
     for (uint32_t i = 0; i < rows.size(); ++i) {
@@ -113,18 +116,17 @@ class Looker {
       auto& [path, place] = *set.place;
       if (place.found++ == 0) {
         met.push_back(set.place);
-        place.selected = IsSelected(path, groups);
+        place.selected = unasked ? query_.own : IsSelected(path, groups);
       }
       if (!place.selected) continue;
-      ++set.matched;
+      if (!unasked) ++set.matched;
       const uint64_t rank = query_.sort == Sort::kName
                                 ? (uint64_t{ranks_[index]} << 32) | place.rank
                                 : (uint64_t{place.rank} << 32) | ranks_[index];
       matches_.push_back({SortFigure(index, i), rank, index, i, rows[i].labels});
     }
     for (auto* place : met) AddToTree(place->first, groups, std::exchange(place->second.found, 0));
-    view_.total += rows.size();
-    if (matches_.size() > matched_before) {
+    if (!unasked && matches_.size() > matched_before) {
       view_.metrics.push_back({info.get(), matches_.size() - matched_before});
     }
   }

@@ -24,6 +24,9 @@ Sort SortNamed(std::string_view name);
 struct Query {
   std::string search;              // see Search
   std::vector<std::string> under;  // a node of the tree
+  // Unless a search or a node asks for them, the daemon's own metrics count for no cardinality, and
+  // are listed only with this.
+  bool own = false;
   Sort sort = Sort::kScope;
   size_t limit = std::numeric_limits<size_t>::max();  // of series
   size_t ranking_limit = 10;                          // of each cardinality list

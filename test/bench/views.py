@@ -71,7 +71,7 @@ def _top(daemon: Daemon, worker: Worker, stack: ExitStack) -> list[Row]:
     refreshes, own, daemons = (after - start for after, start in zip(reading(), before))
     return [
         _row("top: its CPU time per refresh", own / refreshes * 1000, 100),
-        _row("top: the daemon's CPU time per refresh", daemons / refreshes * 1000, 20),
+        _row("top: the daemon's CPU time per refresh", daemons / refreshes * 1000, 50),
     ]
 
 

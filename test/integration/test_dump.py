@@ -84,6 +84,16 @@ def test_hidden_metrics_show_only_on_request(new_daemon, new_worker):
     assert table(daemon, "rows", "--all")[1][1] == "rows (hidden)"
 
 
+def test_the_daemons_own_metrics_show_only_on_request(daemon, shop):
+    def lists_own(*args):
+        return any(one["name"] == "udfmetrics_series" for one in dumped(daemon, *args)["series"])
+
+    assert not lists_own()
+    assert lists_own("--all")
+    assert lists_own("udfmetrics_series")
+    assert table(daemon, "--cardinality", "--all")[1][0] == "region.alerts"
+
+
 def test_users_text_cannot_steer_the_terminal(daemon, new_worker):
     new_worker(daemon, f"udfmetrics.metric_group(job_name={STEERING!r}).counter({STEERING!r})")
     for args in ([], ["--json"], ["--cardinality"]):

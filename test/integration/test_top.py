@@ -46,7 +46,7 @@ def test_it_follows_values_and_works_out_rates(top, shop):
 def test_keys_filter_sort_and_show_cardinality(top):
     terminal = top()
     terminal.press("/", "alertz", "BSpace", "s", "Enter")
-    assert "latency" not in terminal.wait_for(matching(r"3 of \d+ series.*filter: alerts$"))
+    assert "latency" not in terminal.wait_for(matching(r" 3 series.*filter: alerts$"))
     terminal.press("s", "s")
     assert re.findall(r"region=(\w+)", terminal.wait_for("by value")) == ["asia", "us", "eu"]
     terminal.press("c")

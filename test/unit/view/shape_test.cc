@@ -12,6 +12,7 @@ namespace {
 // `values` ascend.
 view::Shape ShapeOfValues(const std::vector<double>& values) {
   store::Detail detail{.recent = Statistics{values.size(), values.front(), values.back()}};
+  detail.recent->quantiles[0] = values[values.size() / 2];
   for (const double value : values) detail.buckets.push_back({KeyOf(value), 1});
   return view::ShapeOf({.kind = Kind::kDistribution}, detail);
 }
@@ -30,9 +31,9 @@ TEST_CASE("a shape holds every observation") {
   }
 }
 
-TEST_CASE("only a wide range without negative values is drawn on a log scale") {
+TEST_CASE("only a long tail without negative values is drawn on a log scale") {
   CHECK(ShapeOfValues({0, 1, 1000}).logarithmic);
-  CHECK_FALSE(ShapeOfValues({10, 100}).logarithmic);
+  CHECK_FALSE(ShapeOfValues({0.001, 50, 100}).logarithmic);
   CHECK_FALSE(ShapeOfValues({-1, 1, 1000}).logarithmic);
 }
 
