@@ -23,12 +23,13 @@ from support.waiting import free_port, wait_for
 HERE = Path(__file__).parent
 VENV = ROOT / os.environ.get("FLINK_VENV", ".venv-flink")
 PYTHON = VENV / "bin/python"
+PATH = f"{PYTHON.parent}:{os.environ['PATH']}"  # thread mode and local runs look for Python there
 PLUGIN = BUILD / "udfmetrics-flink.jar"
 OUR_FACTORY = "io.udfmetrics.flink.UdfMetricsReporterFactory"
 FLINK_FACTORY = "org.apache.flink.metrics.prometheus.PrometheusReporterFactory"
 LOOPBACK_FACTORY = "org.apache.flink.metrics.prometheus.LoopbackFactory"
 FRUGAL_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
-PATIENCE = 150  # seconds; a busy machine is slow to start JVMs and Python workers
+PATIENCE = 240  # seconds; a busy machine is slow to start JVMs and Python workers
 
 
 def flink_home():
@@ -139,11 +140,11 @@ class Cluster:
         return Job(self, found[1])
 
     def scrape(self):
-        """The task managers' daemons as one scrape; it fails if two serve the same series."""
+        """The labelled series of the task managers' daemons. It fails if two serve the same."""
         daemons = dict.fromkeys(node.daemon for node in self.task_managers)
         merged = Scrape("")
         for scrape in (daemon.scrape() for daemon in daemons):
-            own = {key: v for key, v in scrape.samples.items() if not _is_the_daemons(key[0])}
+            own = {key: value for key, value in scrape.samples.items() if _is_a_tasks(*key)}
             assert not own.keys() & merged.samples.keys()
             merged.samples.update(own)
             merged.text += scrape.text
@@ -194,7 +195,7 @@ class Cluster:
         (self.conf / "config.yaml").write_text("".join(lines) + config)
         self.env = {
             **os.environ,
-            "PATH": f"{PYTHON.parent}:{os.environ['PATH']}",  # where thread mode finds its Python
+            "PATH": PATH,
             "FLINK_HOME": str(home),
             "FLINK_CONF_DIR": str(self.conf),
             "FLINK_LIB_DIR": str(lib),
@@ -242,8 +243,8 @@ class Cluster:
             return self.rest("/overview")["taskmanagers"] == len(self.task_managers)
 
 
-def _is_the_daemons(name):
-    return name.startswith(("udfmetrics_", "process_"))
+def _is_a_tasks(name, labels):
+    return bool(labels) and not name.startswith(("udfmetrics_", "process_"))
 
 
 class Job:

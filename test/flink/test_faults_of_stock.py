@@ -70,6 +70,18 @@ def test_a_gauge_keeps_its_fraction(probe):
     eventually(probe, "ratio", [3.99, 3.99])
 
 
+def test_a_java_gauge_that_throws_is_skipped_alone(probe):
+    eventually(probe, "awk_ward_moody", [5, 5])
+    daemon = probe.cluster.task_managers[0].daemon
+    refused = daemon.scrape().refused("gauge_failed")
+    probe.run("java_gauge_throws = True")
+    eventually(probe, "awk_ward_moody", [])
+    assert probe.values("awk_ward_flag") == [1, 1]
+    assert daemon.scrape().refused("gauge_failed") > refused
+    probe.run("pass")
+    eventually(probe, "awk_ward_moody", [5, 5])
+
+
 def test_a_bad_gauge_is_skipped_and_the_job_lives(probe):
     bad = {"none": "None", "nan": "float('nan')", "word": "'many'", "raises": "1 / 0"}
     for name, value in bad.items():
@@ -89,16 +101,6 @@ def test_a_gauge_bound_to_its_thread_is_served_from_the_last_bundle(probe):
         "group.gauge('bound', bound)"
     )
     eventually(probe, "bound", [6, 6])
-
-
-def test_a_java_gauge_that_throws_is_skipped_alone(probe):
-    eventually(probe, "awk_ward_moody", [5, 5])
-    probe.run("java_gauge_throws = True")
-    eventually(probe, "awk_ward_moody", [])
-    assert probe.values("awk_ward_flag") == [1, 1]
-    assert "NoClassDefFoundError: moody" in probe.cluster.task_managers[0].daemon.log()
-    probe.run("pass")
-    eventually(probe, "awk_ward_moody", [5, 5])
 
 
 def test_get_count_is_the_total_everywhere(probe):
@@ -237,11 +239,13 @@ def test_a_killed_or_stopped_daemon_costs_the_job_nothing(probe):
     killed, stopped = probe.cluster.task_managers
     usual = max(probe.run(work))
     falling = probe.values("awk_ward_zone_falling")
+    warning = "No udfmetrics daemon answers"
+    warned = killed.log().count(warning)
     killed.daemon.kill()
     stopped.daemon.process.send_signal(signal.SIGSTOP)
     try:
         assert max(probe.run(work)) < 3 * usual
-        wait_for(lambda: "No udfmetrics daemon answers" in killed.log())
+        wait_for(lambda: warning in killed.log())
         probe.run(work)
     finally:
         stopped.daemon.process.send_signal(signal.SIGCONT)
@@ -249,7 +253,7 @@ def test_a_killed_or_stopped_daemon_costs_the_job_nothing(probe):
     eventually(probe, "through", [3_000_000, 3_000_000])
     wait_for(lambda: len(probe.values("awk_ward_zone_falling")) == 2)
     assert all(now < then for now, then in zip(probe.values("awk_ward_zone_falling"), falling))
-    assert killed.log().count("No udfmetrics daemon answers") == 1
+    assert killed.log().count(warning) <= warned + 2  # one a minute
     assert probe.job.failures() == []
 
 

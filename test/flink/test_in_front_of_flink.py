@@ -2,6 +2,7 @@
 
 import pytest
 
+from flink.cluster import PATIENCE
 from flink.probe import Probe
 from support.daemon import ROOT
 from support.waiting import free_port, wait_for
@@ -57,7 +58,7 @@ def test_only_the_chosen_group_is_served_and_each_setting_applies_once(probe):
 def test_attempts_are_told_apart_though_their_variables_are_excluded(probe):
     daemon = probe.cluster.daemons[0]
     probe.begin("raise ValueError('on purpose')", copies=1)
-    wait_for(probe.job.failures, 150, 0.2)
+    wait_for(probe.job.failures, PATIENCE, 0.2)
     wait_for(lambda: daemon.scrape().value("deltastream_udf_level") is None)
     probe.run(
         "kept = group.add_group('deltastream_udf')\n"

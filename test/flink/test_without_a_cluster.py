@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from flink.cluster import FRUGAL_JVM, PLUGIN, PYTHON, flink_home
+from flink.cluster import FRUGAL_JVM, PATH, PLUGIN, PYTHON, flink_home
 from support.daemon import ROOT
 
 IS_HOOKED = """
@@ -22,7 +22,7 @@ def no_cluster(clusters):
 
 def python(*args, **options):
     done = subprocess.run([PYTHON, *args], capture_output=True, text=True, **options)
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0, done.stderr[-4000:]
     return done
 
 
@@ -38,7 +38,7 @@ def other_pyflink(directory, version, operations):
 
 
 def test_a_local_run_without_the_plugin_is_served_under_the_known_labels(daemon, tmp_path):
-    env = {**daemon.env, "JVM_ARGS": FRUGAL_JVM, "FLINK_LOG_DIR": str(tmp_path)}
+    env = {**daemon.env, "PATH": PATH, "JVM_ARGS": FRUGAL_JVM, "FLINK_LOG_DIR": str(tmp_path)}
     python(ROOT / "examples/flink/datastream_job.py", env=env)
     scrape = daemon.scrape()
     assert scrape.total("orders_city_placed", city="東京") == 250
