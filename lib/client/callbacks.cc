@@ -7,7 +7,7 @@ namespace udfmetrics::client {
 namespace {
 
 constexpr size_t kMaxCallers = 256;  // each hung gauge keeps one thread
-constexpr std::string_view kOverran = "it did not return within 50 ms";
+constexpr std::string_view kOverran = "it did not return within the 250 ms for all gauges";
 
 bool IsRunning(const Callback& callback) { return callback.caller != std::thread::id(); }
 
@@ -80,16 +80,22 @@ void Callbacks::RunRound() {
   if (stopped_ || caller_waiting_) return;
   const auto deadline = Clock::now() + kRoundDeadline;
   FillQueue();
+  std::vector<std::shared_ptr<Callback>> late;
   for (auto now = Clock::now(); current_ || next_ < queue_.size(); now = Clock::now()) {
     if (current_ && now >= current_since_ + kCallDeadline) {
       current_->slow = true;
-      Fail(*current_, Refusal::kGaugeHung, kOverran);
-      current_.reset();  // its thread is left to it
+      late.push_back(std::exchange(current_, nullptr));  // its thread is left to it
       continue;
     }
     if (now >= deadline || !(current_ || caller_waiting_ || StartCaller())) break;
     changed_.wait_until(lock,
                         std::min(deadline, (current_ ? current_since_ : now) + kCallDeadline));
+  }
+  // A CPU quota, a garbage collection or the GIL can hold up the quickest of gauges.
+  const auto running = [](const auto& callback) { return IsRunning(*callback); };
+  changed_.wait_until(lock, deadline, [&] { return std::ranges::none_of(late, running); });
+  for (const auto& callback : late) {
+    if (running(callback)) Fail(*callback, Refusal::kGaugeHung, kOverran);
   }
   current_.reset();
   queue_.clear();
@@ -113,7 +119,7 @@ void Callbacks::CallBatch() {
     lock.lock();
     callback->caller = {};
     if (callback->removed) changed_.notify_all();
-    // A late value is as good as any while its round lasts, as when it only waited for the GIL.
+    // A late value is as good as any while its round lasts.
     if (callback->last_round == round_ && !queue_.empty()) Record(*callback, reading);
     if (current_ != callback) break;
     callback->slow = false;

@@ -19,9 +19,17 @@ PageCell* PageFor(MetricNode& metric, Lane& lane, int32_t key, double origin) {
   return page != nullptr ? page : Registry::Get().AddPage(metric, lane, PageOf(key), origin);
 }
 
+// rate() would take a fall in a meter's count for a restart.
+bool RefuseFall(MetricNode& metric, double amount) {
+  if (amount >= 0 || metric.kind != Kind::kMeter) return false;
+  Registry::Get().RefuseValue(metric, "a meter cannot fall; use a counter");
+  return true;
+}
+
 }  // namespace
 
 void Add(Writer& writer, MetricNode& counter, int64_t amount) {
+  if (RefuseFall(counter, static_cast<double>(amount))) return;
   if (Lane* lane = LaneFor(writer, counter)) lane->counter->Add(amount);
 }
 
@@ -29,6 +37,7 @@ void AddFraction(Writer& writer, MetricNode& counter, double amount) {
   if (!(std::fabs(amount) < 0x1p63)) {
     return Registry::Get().RefuseValue(counter, "an increment must be finite and fit in 64 bits");
   }
+  if (RefuseFall(counter, amount)) return;
   Lane* lane = LaneFor(writer, counter);
   if (lane == nullptr) return;
   const double whole = std::trunc(amount);

@@ -121,6 +121,20 @@ group.gauge('good', lambda: depth)
     scrape_with(daemon, "hangs", 1)
 
 
+def test_a_slow_gauge_is_served_and_current(daemon, start):
+    worker = start("import time\ndepth = 1\ngroup.gauge('slow', lambda: time.sleep(0.07) or depth)")
+    scrape_with(daemon, "slow", 1)
+    worker.run("depth = 2")
+    assert daemon.scrape().value("slow") == 2
+
+
+def test_a_meter_never_falls(daemon, start):
+    worker = start("for events in (5, -2, -0.75): group.meter('reads').mark_event(events)")
+    scrape = wait_for(lambda: (s := daemon.scrape()).refused("bad_value") == 2 and s)
+    assert scrape.value("reads_count") == 5
+    assert worker.run("result = group.meter('reads').get_count()") == 5
+
+
 def test_a_gauge_bound_to_its_thread_keeps_the_value_of_its_own_call(daemon, start):
     start("""
 local = threading.local()
@@ -289,7 +303,9 @@ def test_a_verbatim_root_serves_bare_names(new_daemon, new_worker):
     assert daemon.scrape().series("bare") == [({"a": "1"}, 0)]
 
 
-def test_notes_reach_the_socket_and_an_unknown_request_gets_an_empty_answer(new_daemon, new_worker, cleanup):
+def test_notes_reach_the_socket_and_an_unknown_request_gets_an_empty_answer(
+    new_daemon, new_worker, cleanup
+):
     note, reply, request = 19, 18, 65  # frame types
     absent = new_daemon()
     listener = cleanup.enter_context(socket.socket(socket.AF_UNIX))

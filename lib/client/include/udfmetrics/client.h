@@ -192,8 +192,8 @@ class Gauge {
   void Clear() const;
 
   // Calls `read` at each scrape, on a thread of the client, in place of any earlier callback. If it
-  // throws, returns NaN or takes over 50 ms, the gauge is absent from that scrape. A forked child
-  // does not call its parent's callbacks.
+  // throws, returns NaN or outlasts the 250 ms for all gauges, the gauge is absent from that
+  // scrape. A forked child does not call its parent's callbacks.
   template <typename Function>
   Registration Watch(Function read) const {
     return WatchAmount([read = std::move(read)]() mutable { return client::AmountOf(read()); });
