@@ -122,11 +122,46 @@ def test_the_strict_openmetrics_parser_reads_the_series_of_text(new_daemon, new_
     )
 
 
+def lint(scrape):
+    command = ["promtool", "check", "metrics"]
+    result = subprocess.run(command, input=scrape.text, capture_output=True, text=True)
+    return result.returncode, result.stdout + result.stderr
+
+
 def test_promtool_accepts_naming_prometheus(new_daemon, new_worker):
     daemon = new_daemon({"udfmetrics.naming": "prometheus"}).start()
     new_worker(daemon, ORDINARY + AWKWARD)
     scrape = daemon.scrape()
     assert scrape.value("rows_seen_total") == 1_000_000
-    command = ["promtool", "check", "metrics"]
-    result = subprocess.run(command, input=scrape.text, capture_output=True, text=True)
-    assert (result.returncode, result.stdout + result.stderr) == (0, "")
+    assert lint(scrape) == (0, "")
+
+
+def test_promtool_advises_only_against_the_users_own_words(new_daemon, new_worker):
+    daemon = new_daemon({"udfmetrics.naming": "prometheus"}).start()
+    code = """
+group = udfmetrics.metric_group(job_name="orders").add_group("udf")
+group.counter("myCounter").inc()
+group.counter("errorCount").dec()
+group.meter("myMeter").mark_event()
+group.meter("records_per_second").mark_event()
+group.gauge("myGauge", 1)
+group.gauge("running_total", 1)
+group.gauge("latency_ms", 1)
+group.gauge("wait_milliseconds", 1)
+group.distribution("inputLength").update(3)
+group.add_group("userId", 7).counter("hits")
+group.add_group("le", 7).counter("hits")
+"""
+    new_worker(daemon, code)
+    assert daemon.run("send", "counter", "backups").returncode == 0
+    status, advice = lint(daemon.scrape())
+    assert status == 3
+    assert {line.split()[0] for line in advice.splitlines()} == {
+        "backups",
+        "udf_latency_ms",
+        "udf_le_hits_total",
+        "udf_my_counter_total",
+        "udf_my_gauge",
+        "udf_user_id_hits_total",
+        "udf_wait_milliseconds",
+    }
