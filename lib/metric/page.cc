@@ -31,17 +31,6 @@ Page Page::Take(int32_t index, PageCell& cell) {
   return page;
 }
 
-Page Page::Of(int32_t key, double value, uint64_t weight) {
-  Page page{.index = PageOf(key),
-            .fractions = static_cast<uint8_t>(HasFraction(1, value)),
-            .sum = value * static_cast<double>(weight),
-            .origin = value,
-            .min = value,
-            .max = value};
-  page.counts[SlotOf(key)] = weight;
-  return page;
-}
-
 uint64_t Page::Count() const { return std::accumulate(counts.begin(), counts.end(), uint64_t{0}); }
 
 }  // namespace udfmetrics

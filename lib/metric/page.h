@@ -12,11 +12,8 @@ namespace udfmetrics {
 struct Page {
   // Reads `cell` and takes its extremes, which start afresh.
   static Page Take(int32_t index, PageCell& cell);
-  // A page that holds `value`, `weight` times, in the bucket `key`.
-  static Page Of(int32_t key, double value, uint64_t weight);
 
   uint64_t Count() const;
-  bool HasExtremes() const { return min != PageCell::kNone || max != -PageCell::kNone; }
   void Fields(auto&& visit) { visit(index, fractions, sum, origin, squares, min, max, counts); }
 
   int32_t index = 0;

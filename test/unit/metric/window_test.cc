@@ -2,6 +2,7 @@
 
 #include "metric/readings.h"
 #include "unit/catch.h"
+#include "unit/pages.h"
 
 namespace udfmetrics {
 namespace {
@@ -9,7 +10,7 @@ namespace {
 constexpr Time kLength = 300'000;
 
 void Observe(Window& window, double value, Time now = 0) {
-  window.Add(Page::Of(KeyOf(value), value, 1), kLength, now);
+  window.Add(test::PageWith(value), kLength, now);
 }
 
 Statistics ReadAt(Window& window, Time now) {

@@ -8,6 +8,7 @@
 
 #include "store/feed.h"
 #include "unit/catch.h"
+#include "unit/pages.h"
 
 namespace udfmetrics::store {
 
@@ -30,7 +31,7 @@ inline wire::Metric Named(uint32_t id, uint32_t group, std::string name,
 inline wire::Value Reads(uint32_t id, int64_t value) { return {id, Number::Integer(value)}; }
 
 inline wire::PageTotals Saw(uint32_t id, double value, uint64_t times = 1) {
-  return {id, Page::Of(KeyOf(value), value, times)};
+  return {id, test::PageWith(value, times)};
 }
 
 struct Rig {
