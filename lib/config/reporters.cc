@@ -236,6 +236,9 @@ class Reporters {
     require(influx.host, "host");
     if (influx.token.empty() && influx.org.empty() && influx.bucket.empty()) {
       require(influx.db, "db");
+      if (!influx.password.empty() && influx.username.empty()) {
+        throw block.Find("password")->Fault("needs " + block.prefix + "username");
+      }
       return;
     }
     require(influx.token, "token");

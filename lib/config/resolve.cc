@@ -1,3 +1,5 @@
+#include <re2/re2.h>
+
 #include <algorithm>
 
 #include "config/load.h"
@@ -88,6 +90,22 @@ void ReadDaemonKeys(const Properties& properties, const Environment& environment
   }
 }
 
+// A lone word is a pattern for the whole scope, though it is nearly always meant as a name.
+void NoteLoneNames(const Rule& rule, Strings& notes) {
+  static const RE2 kWord(R"([\w.-]+)");
+  for (const Strings& patterns : {rule.match.includes(), rule.match.excludes()}) {
+    for (const std::string& pattern : patterns) {
+      if (!RE2::FullMatch(pattern, kWord) || pattern.starts_with("taskmanager") ||
+          pattern.starts_with("jobmanager")) {
+        continue;
+      }
+      notes.push_back("in rule " + Quote(rule.name) + ", " + Quote(pattern) +
+                      " is a scope that Flink does not have; for a metric of that name, write " +
+                      Quote("*:" + pattern));
+    }
+  }
+}
+
 void ReadRule(const Section& section, char delimiter, Loaded& loaded) {
   Rule& rule = loaded.settings.rules.emplace_back();
   rule.name = section.name;
@@ -109,6 +127,7 @@ void ReadRule(const Section& section, char delimiter, Loaded& loaded) {
     throw section.members.front().property->Fault("this rule has no " + section.prefix +
                                                   "match; add one, such as \"*:latency\"");
   }
+  NoteLoneNames(rule, loaded.notes);
   if (bound != nullptr && rule.lowest_power >= rule.highest_power) {
     throw bound->Fault("lowest-power (" + std::to_string(rule.lowest_power.value_or(0)) +
                        ") must be below highest-power (" +

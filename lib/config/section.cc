@@ -14,6 +14,13 @@ void RefuseUnknown(const Section::Member& member, const Keys& keys, Strings know
   const auto is_child = [&](const auto& name) { return name.starts_with(member.name + "."); };
   if (property.shape == Shape::kNothing && std::ranges::any_of(known, is_child)) return;
   const std::string prefix = property.key.substr(0, property.key.size() - member.name.size());
+  // YAML makes keys of a value in braces, which may be a secret.
+  const std::string first = member.name.substr(0, member.name.find('.'));
+  const auto is_below = [&](const auto& name) { return name.starts_with(first + "."); };
+  if (FindKey(keys, first) != nullptr && std::ranges::none_of(known, is_below)) {
+    throw Property{.key = prefix + first, .origin = property.origin}.Fault(
+        "expected one value, not keys; put quotes around a value that starts with {");
+  }
   throw property.Fault("unknown key; did you mean " + prefix + Nearest(member.name, known) + "?");
 }
 

@@ -41,6 +41,7 @@ TEST_CASE("each fault has a message that names its cause") {
       {Block("x", "io.udfmetrics.Reporter"), "did you mean " + kPlugin},
       {Block("i", kInflux, {"host: h"}), "metrics.reporter.i.db is missing"},
       {Block("i", kInflux, {"host: h", "token: t", "org: o"}), "i.bucket is missing"},
+      {Block("i", kInflux, {"host: h", "db: d", "password: p"}), "reporter.i.username"},
       {"udfmetrics:\n\tnaming: short", "config.yaml:2: not valid YAML"},
       {"udfmetrics:\n\tnaming: short", "spaces, not tabs"},
       {"udfmetrics:\n  naming:short", "a space after each colon"},
@@ -67,9 +68,15 @@ TEST_CASE("each fault has a message that names its cause") {
   CHECK(Has(ErrorOf(Own("", {"udfmetrics.naming"})), "-Dkey=value"));
 }
 
+TEST_CASE("a rule that gives a name in place of a scope is pointed out") {
+  CHECK(Has(NotesOf(Own("udfmetrics.rules.r.match: latency_ms")), "write \"*:latency_ms\""));
+  CHECK(NotesOf(Own("udfmetrics.rules.r.match: '*:latency_ms;taskmanager.job;*.io'")).empty());
+}
+
 TEST_CASE("secrets and unused values are not among the effective settings") {
   const std::string text = "s3.secret-key: hunter2\nplain.key: hunter2\n" +
                            Block("i", kInflux, {"host: h", "db: d", "password: hunter2"}) +
+                           "metrics.reporter.i.username: u\n" +
                            Block("v2", kInflux, {"host: h", "org: o", "bucket: b"}) +
                            "metrics.reporter.v2.token: hunter2\n" +
                            Block("dog", "org.example.DogFactory", {"apikey: hunter2"});
@@ -92,6 +99,8 @@ TEST_CASE("secrets and unused values are not in error messages") {
            Own("%YAML hunter2\n---\na: b"),
            Own(influx("pasword: hunter2")),
            Own(influx("password: [hunter2]")),
+           Own(influx("password: {hunter2}")),
+           Own(influx("token: {a.hunter2: b}")),
            Own(influx("password: \"hunter2\\n\"")),
            Own(influx("password=hunter2: x")),
            Own(influx("host: http://me:hunter2@db")),

@@ -125,6 +125,7 @@ TEST_CASE("a push reporter's port is not one to listen on") {
 TEST_CASE("InfluxDB and JMX blocks count only in the daemon's own file") {
   const std::string text =
       Block("i", kInflux, {"host: db", "db: flink", "password: ' p#w '", "interval: 60 SECONDS"}) +
+      "metrics.reporter.i.username: u\n" +
       Block("v2", kInflux, {"host: h", "scheme: HTTPS", "token: t", "org: o", "bucket: b"}) +
       Block("j", kJmx, {"port: 8789-8790"});
   const Settings own = SettingsOf(Own(text));
