@@ -168,7 +168,7 @@ void InfluxLines::AppendLine(const store::FamilyInfo& info, const store::Row& ro
   FieldWriter fields(out);
   switch (info.kind) {
     case Kind::kCounter:
-      fields.Integer("count", row.value.integer());
+      fields.Integer("count", row.value.rounded());
       break;
     case Kind::kRealCounter:
       fields.Real("count", row.value.real());

@@ -20,6 +20,7 @@ TEST_CASE("each kind has Flink's fields, of one type whatever the value") {
   test::Snapshots made;
   made.Family("my.hits", Kind::kCounter, kAnyType).scope = {"taskmanager", "my-cache"};
   made.Row({{"b", "2"}, {"a", "x.y"}}, Number::Integer(-7));
+  made.Row({{"b", "joined"}}, Number::Real(4.25));  // by a fractional counter of its name
   made.Family("m", Kind::kMeter, kAnyType);
   made.Row({}, Number::Integer(9), Number::Real(2));
   made.Row({{"a", "sampled"}}, Number::Real(6.7), Number::Real(2));
@@ -36,6 +37,7 @@ TEST_CASE("each kind has Flink's fields, of one type whatever the value") {
   made.Detail({}, {2, 1.25, {}, {1}});
   CHECK(Lines(made) ==
         "taskmanager_my_cache_my.hits,a=x.y,b=2 count=-7i 1500\n"
+        "taskmanager_my_cache_my.hits,b=joined count=4i 1500\n"
         "m count=9i,rate=2 1500\n"
         "m,a=sampled count=7i,rate=2 1500\n"
         "g,a=1 value=3 1500\n"
