@@ -182,12 +182,19 @@ uint16_t Loop::Listen(const std::string& host, std::span<const uint16_t> ports,
   const auto found = Resolver(impl_->io.get_executor())
                          .resolve(host, "0", Resolver::passive | Resolver::numeric_service, error);
   if (error) throw std::runtime_error("cannot listen on " + host + ": " + error.message());
+  // Where a name such as localhost has both kinds of address, Flink and most clients use IPv4.
+  asio::ip::address address = found.begin()->endpoint().address();
+  for (const auto& entry : found) {
+    if (!address.is_v4() && entry.endpoint().address().is_v4()) {
+      address = entry.endpoint().address();
+    }
+  }
   Listener& listener = impl_->listener.emplace(impl_->io.get_executor());
   listener.accepted = std::move(accepted);
   listener.failed = std::move(failed);
   std::string tried = "any port";
   for (const uint16_t port : ports) {
-    error = listener.Bind({found.begin()->endpoint().address(), port});
+    error = listener.Bind({address, port});
     if (!error) {
       listener.Accept();
       return listener.acceptor.local_endpoint().port();
