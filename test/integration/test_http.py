@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from support.faults import IN_USER_NAMESPACE
 from support.scrape import Scrape
 from support.waiting import free_port, wait_for
 
@@ -202,3 +203,19 @@ def test_the_first_free_port_is_taken(daemon, new_daemon):
     )
     assert result.returncode != 0
     assert f"port {port}: Address already in use" in result.stdout + result.stderr
+
+
+def test_a_name_with_both_kinds_of_address_means_ipv4(new_daemon, tmp_path):
+    hosts = tmp_path / "hosts"
+    hosts.write_text("127.0.0.1 localhost\n::1 localhost\n")
+    daemon = new_daemon(
+        {
+            "metrics.reporter.prom.host": "localhost",
+            "udfmetrics.statsd.host": "localhost",
+            "udfmetrics.statsd.port": 0,
+        }
+    )
+    with_hosts = 'mount --bind "$0" /etc/hosts && exec "$@"'
+    daemon.prefix = [*IN_USER_NAMESPACE, "--mount", "sh", "-c", with_hosts, hosts]
+    assert daemon.start().scrape().value("udfmetrics_workers") == 0
+    assert "udp://127.0.0.1:" in daemon.log()
