@@ -136,7 +136,8 @@ class CommandLine {
                                        [this] { return Profile(socket_, profile_); }));
     WithWorkerFilter(command, profile_.filter);
     command.add_option("-s,--seconds", profile_.seconds, "How long to sample")
-        ->check(CLI::Range(0.1, wire::kLongestProfileMillis / 1e3))
+        ->type_name("N")
+        ->check(CLI::Range(0.1, wire::kLongestProfileMillis / 1e3).description(""))
         ->capture_default_str();
     command
         .add_option("-o,--output", profile_.output,
@@ -148,7 +149,8 @@ class CommandLine {
   }
 
   static void WithWorkerFilter(CLI::App& command, std::string& filter) {
-    command.add_option("filter", filter, "Only workers with this in a job, operator, UDF or pid");
+    command.add_option("filter", filter, "Only workers with this in a job, operator, UDF or pid")
+        ->type_name("");
   }
 
   CLI::App& WithConfig(CLI::App& command) {

@@ -50,7 +50,13 @@ std::string Fitted(const std::string& label, double width) {
   auto cut = label.begin();
   for (auto at = label.begin(); at != label.end();) {
     used += utf8::unchecked::next(at) < 0x1100 ? 1 : 2;
-    if (used > room) return std::string(label.begin(), cut) + "…";
+    if (used > room) {
+      const size_t file = label.rfind(" (");  // which goes before the function's name does
+      if (label.ends_with(')') && file != std::string::npos) {
+        return Fitted(label.substr(0, file), width);
+      }
+      return std::string(label.begin(), cut) + "…";
+    }
     if (used + 1 <= room) cut = at;
   }
   return label;

@@ -13,8 +13,13 @@ constexpr size_t kDeepestTree = 512;
 
 std::string LabelOf(const wire::CodeLine& line, bool by_line) {
   if (line.file.empty()) return line.function;
-  return fmt::format("{} ({}{})", line.function, line.file.substr(line.file.rfind('/') + 1),
+  return fmt::format("{} ({}{})", line.function, ShortName(line.file),
                      by_line ? ':' + std::to_string(line.line) : "");
+}
+
+// Its time is better known by the name of the function around it.
+bool IsComprehension(const wire::CodeLine& line) {
+  return line.function == "<genexpr>" || line.function.ends_with("comp>");
 }
 
 void Fold(const ProfileNode& node, const std::string& path, std::string& out) {
@@ -59,6 +64,7 @@ ProfileNode MergeProfiles(const std::vector<Worker>& workers, bool by_line) {
       if (stack.lines.empty()) descend(stack.udf);
       for (size_t depth = std::min(stack.lines.size(), kDeepestTree); depth > 0; --depth) {
         const wire::CodeLine& line = worker.stacks.lines[stack.lines[depth - 1]];
+        if (!by_line && IsComprehension(line) && node->file == line.file) continue;
         descend(LabelOf(line, by_line));
         if (node->role != kScope) continue;
         node->role = IsFramework(line.file) ? kFramework : kUser;

@@ -96,6 +96,12 @@ std::string PlaceOf(const Variables& scope) {
   return place;
 }
 
+std::string_view ShortName(std::string_view file) {
+  constexpr std::string_view kPackage = "/__init__.py";
+  const size_t end = file.size() - (file.ends_with(kPackage) ? kPackage.size() : 0);
+  return file.substr(file.substr(0, end).rfind('/') + 1);
+}
+
 bool IsFramework(std::string_view file) {
   constexpr std::array kPackages = {"/apache_beam/", "/grpc/", "/py4j/", "/pyflink/",
                                     "/udfmetrics/"};

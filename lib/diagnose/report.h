@@ -47,6 +47,9 @@ std::string OperatorOf(const Variables& scope);
 // Such as `job orders, operator Map, subtask 0`, or else all the variables.
 std::string PlaceOf(const Variables& scope);
 
+// Such as `job.py` or `re/__init__.py`.
+std::string_view ShortName(std::string_view file);
+
 // True for the files of PyFlink, Beam, gRPC and Python itself.
 bool IsFramework(std::string_view file);
 

@@ -27,8 +27,8 @@ std::string ThreadText(const Worker& worker, const wire::Stack& stack, bool whol
   const size_t own = OwnDepth(worker, stack);
   if (!whole && own == 0 && stack.udf.empty() && !stack.lines.empty()) {
     const wire::CodeLine& line = worker.stacks.lines[stack.lines.front()];
-    return Row(2, fmt::format("{} is in {} ({}:{})", thread, line.function,
-                              line.file.substr(line.file.rfind('/') + 1), line.line));
+    return Row(2, fmt::format("{} is in {} ({}:{})", thread, line.function, ShortName(line.file),
+                              line.line));
   }
   std::string text = Row(2, thread);
   if (!stack.udf.empty()) {

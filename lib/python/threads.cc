@@ -43,13 +43,25 @@ class CollectorPause {
 #endif
 };
 
+// With its class where the interpreter tells that, but not with the functions around it.
+std::string FunctionName(const PyCodeObject& code) {
+#if PY_VERSION_HEX >= 0x030b0000
+  constexpr std::string_view kLocals = "<locals>.";
+  const std::string name = TextOf(code.co_qualname);
+  const size_t locals = name.rfind(kLocals);
+  return locals == std::string::npos ? name : name.substr(locals + kLocals.size());
+#else
+  return TextOf(code.co_name);
+#endif
+}
+
 std::vector<wire::CodeLine> LinesOf(PyObject* innermost) {
   std::vector<wire::CodeLine> lines;
   auto* frame = reinterpret_cast<PyFrameObject*>(innermost);
   while (frame != nullptr && lines.size() < kDeepestStack) {
     PyCodeObject* code = PyFrame_GetCode(frame);
     Py_DECREF(code);  // the frame keeps it
-    lines.push_back({Shorten(TextOf(code->co_name), kLongestCodeName),
+    lines.push_back({Shorten(FunctionName(*code), kLongestCodeName),
                      Shorten(TextOf(code->co_filename), kLongestCodeName),
                      static_cast<uint32_t>(std::max(0, PyFrame_GetLineNumber(frame)))});
     frame = PyFrame_GetBack(frame);

@@ -23,8 +23,7 @@ JOBS = {  # the title, and how PyFlink calls the function
     "table": ("table function", "generator", "lambda value: [row for row in f(value[0])]"),
     "map": ("DataStream map", "plain", "lambda value: f(value)"),
 }
-WARM_UP_RECORDS = 1_000_000
-SECONDS = 8
+WARM_UP_SECONDS = MEASURED_SECONDS = 8
 TIME_WRAPPER = """
 import sys, time, timeit
 from udfmetrics import _native
@@ -60,9 +59,11 @@ def _record_nanos(cluster: Cluster, kind: str) -> tuple[float, float]:
         )
 
     try:
-        wait_for(lambda: reading()[0] > WARM_UP_RECORDS, PATIENCE, 0.5)
+        wait_for(lambda: reading()[0] or job.failures(), PATIENCE, 0.5)
+        assert not job.failures(), job.failures()[0]
+        time.sleep(WARM_UP_SECONDS)
         before = reading()
-        time.sleep(SECONDS)
+        time.sleep(MEASURED_SECONDS)
         records, jvm, worker = (now - then for now, then in zip(reading(), before))
     finally:
         job.cancel()

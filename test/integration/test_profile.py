@@ -86,6 +86,13 @@ def test_waiting_counts_in_a_udf_and_elsewhere_only_on_request(daemon, start):
     assert all(stack.startswith("job amber;") for stack in profile(daemon, "amber")[0])
 
 
+def test_a_comprehension_counts_for_the_function_around_it(daemon, start):
+    source = "def add():\n    return sum(n for n in range(100_000))"
+    start("watch(add)", in_file("/jobs/sums/__init__.py", source))
+    stacks, _ = profile(daemon)
+    assert stacks.most_common(1)[0][0].endswith(";repeat (job.py);add (sums/__init__.py)")
+
+
 def test_a_worker_that_keeps_the_gil_is_charged_for_all_of_it(daemon, start):
     start("watch(runaway)", f"def runaway(): {RUNAWAY_REGEX}")
     wait_for(lambda: daemon.scrape().value("udfmetrics_udf_current_call_seconds"))
@@ -107,7 +114,7 @@ def test_the_flame_graph_is_self_contained_and_keeps_text_as_text(daemon, start,
     assert boxes[f"job {job} "]["width"] == boxes["all"]["width"]
     assert float(boxes["hot (job.py)"]["y"]) < float(boxes["score (job.py)"]["y"])
     assert boxes["hot (job.py)"]["class"].startswith("user")
-    assert boxes["run (threading.py)"]["class"] == "framework"
+    assert {box["class"] for name, box in boxes.items() if "threading" in name} == {"framework"}
 
 
 def test_a_worker_may_exit_meanwhile_and_scrapes_go_on(daemon, start):

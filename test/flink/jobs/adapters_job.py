@@ -10,7 +10,6 @@ from pyflink.table import EnvironmentSettings, StreamTableEnvironment
 from pyflink.table.udf import udaf, udf, udtf
 
 RESULT = sys.argv[1]
-LONG = Types.LONG()
 
 
 def keep(n):
@@ -66,8 +65,8 @@ def main():
     env = datastream.StreamExecutionEnvironment.get_execution_environment()
     env.set_parallelism(1)
     env.set_runtime_mode(datastream.RuntimeExecutionMode.BATCH)  # as a pandas aggregate needs
-    numbers = env.from_collection(range(1, 100), LONG).filter(keep)
-    numbers = numbers.connect(env.from_collection([0], LONG)).map(Both(), LONG)
+    numbers = env.from_collection(range(1, 100), Types.LONG()).filter(keep)
+    numbers = numbers.connect(env.from_collection([0], Types.LONG())).map(Both(), Types.LONG())
     if hasattr(datastream, "AsyncFunction"):
 
         class Fetch(datastream.AsyncFunction):
@@ -75,17 +74,17 @@ def main():
                 return [n]
 
         numbers = datastream.AsyncDataStream.ordered_wait(
-            numbers, Fetch(), Time.minutes(2), output_type=LONG
+            numbers, Fetch(), Time.minutes(2), output_type=Types.LONG()
         )
     same_key = operator.methodcaller("__mul__", 0)
     sums = (
-        numbers.key_by(same_key, LONG)
+        numbers.key_by(same_key, Types.LONG())
         .count_window(10)
-        .aggregate(Sum(), Emit(), LONG, LONG)
-        .key_by(same_key, LONG)
+        .aggregate(Sum(), Emit(), Types.LONG(), Types.LONG())
+        .key_by(same_key, Types.LONG())
         .count_window(5)
         .reduce(plus)
-        .key_by(same_key, LONG)
+        .key_by(same_key, Types.LONG())
         .reduce(join)
     )
     tables = StreamTableEnvironment.create(env, EnvironmentSettings.in_batch_mode())

@@ -33,7 +33,7 @@ def main():
         tables.execute_sql("INSERT INTO nowhere SELECT m FROM numbers, LATERAL TABLE(g(n)) AS t(m)")
     else:
         rows = tables.to_data_stream(tables.from_path("numbers"))
-        mapped = rows.map(plain, Types.ROW([Types.LONG()]))
+        mapped = rows.map(plain, Types.ROW_NAMED(["n"], [Types.LONG()]))
         tables.from_data_stream(mapped).execute_insert("nowhere")
 
 
