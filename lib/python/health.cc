@@ -4,6 +4,7 @@
 #include <structmember.h>
 
 #include <cstddef>
+#include <utility>
 
 #include "python/objects.h"
 #include "python/udf.h"
@@ -28,6 +29,7 @@ struct FunctionWrapper {
   Wrapper wrapper;
   vectorcallfunc call;
   bool counted;
+  bool only_starts;  // a call runs none of its code, but returns a generator or coroutine
 };
 
 // Wraps the generator or coroutine that a call returned: the UDF's code runs as it is resumed.
@@ -41,20 +43,24 @@ struct StepsWrapper {
 PyTypeObject* udf_type = nullptr;
 PyTypeObject* function_wrapper_type = nullptr;
 PyTypeObject* steps_wrapper_type = nullptr;
+PyObject* spare_steps = nullptr;  // the memory of a freed StepsWrapper, as each record needs one
 
 template <typename T>
 T& As(PyObject* object) {
   return *reinterpret_cast<T*>(object);
 }
 
-// All of it but the Wrapper is zero.
+// The caller sets all but the Wrapper.
 template <typename T>
 T& NewWrapper(PyTypeObject* type, PyObject* inner, PyObject* owner) {
-  PyObject* object = Checked(PyType_GenericAlloc(type, 0));
+  PyObject* object = type == steps_wrapper_type && spare_steps != nullptr
+                         ? PyObject_Init(std::exchange(spare_steps, nullptr), type)
+                         : Checked(PyObject_GC_New(PyObject, type));
   auto& wrapper = As<Wrapper>(object);
   wrapper.inner = NewReference(inner);
   wrapper.owner = NewReference(owner);
   wrapper.udf = As<UdfObject>(owner).udf;
+  PyObject_GC_Track(object);
   return As<T>(object);
 }
 
@@ -68,7 +74,9 @@ void FreeWrapper(PyObject* self) {
   PyObject_GC_UnTrack(self);
   Py_DECREF(As<Wrapper>(self).inner);
   Py_DECREF(As<Wrapper>(self).owner);
-  FreeInstance(self);
+  if (Py_TYPE(self) != steps_wrapper_type || spare_steps != nullptr) return FreeInstance(self);
+  spare_steps = self;
+  Py_DECREF(steps_wrapper_type);
 }
 
 int VisitWrapper(PyObject* self, visitproc visit, void* arg) {
@@ -92,23 +100,31 @@ inline bool HasSteps(PyObject* result) {
   return result != nullptr && (PyGen_CheckExact(result) || PyCoro_CheckExact(result));
 }
 
+bool OnlyStarts(PyObject* function) {
+  if (PyMethod_Check(function)) function = PyMethod_GET_FUNCTION(function);
+  return PyFunction_Check(function) && (As<PyCodeObject>(PyFunction_GET_CODE(function)).co_flags &
+                                        (CO_GENERATOR | CO_COROUTINE)) != 0;
+}
+
 PyObject* CallFunction(PyObject* self, PyObject* const* arguments, size_t count, PyObject* names) {
-  const auto& [wrapper, call, counted] = As<FunctionWrapper>(self);
+  const auto& function = As<FunctionWrapper>(self);
+  const Wrapper& wrapper = function.wrapper;
   Udf& udf = *wrapper.udf;
-  const auto step = [&, inner = wrapper.inner] {
-    return PyObject_Vectorcall(inner, arguments, count, names);
-  };
+  const auto step = [&] { return PyObject_Vectorcall(wrapper.inner, arguments, count, names); };
   if (!udf.attached()) [[unlikely]] {
     return step();
   }
-  return Translated([&, &wrapper = wrapper, counted = counted] {
-    Udf::Progress progress = counted ? udf.CountCall() : Udf::Progress{};
-    PyObject* result = udf.Run(progress, step, [](PyObject* /*result*/) { return true; });
+  return Translated([&] {
+    Udf::Progress progress = function.counted ? udf.CountCall() : Udf::Progress{};
+    PyObject* result = function.only_starts
+                           ? step()
+                           : udf.Run(progress, step, [](PyObject* /*result*/) { return true; });
     if (HasSteps(result)) {
       const Ref inner(result);
       auto& steps = NewWrapper<StepsWrapper>(steps_wrapper_type, result, wrapper.owner);
       steps.progress = progress;
-      if (progress.timed && PyCoro_CheckExact(result)) steps.created = Nanos(CLOCK_MONOTONIC);
+      steps.created = progress.timed && PyCoro_CheckExact(result) ? Nanos(CLOCK_MONOTONIC) : 0;
+      steps.ended = false;
       return &steps.wrapper.base;
     }
     if (progress.timed) udf.RecordLatency(progress.precise);
@@ -181,6 +197,7 @@ PyObject* WrapFunction(UdfObject& self, Call call) {
   auto& made = NewWrapper<FunctionWrapper>(function_wrapper_type, function, &self.base);
   made.call = CallFunction;
   made.counted = counted == Py_True;
+  made.only_starts = OnlyStarts(function);
   return &made.wrapper.base;
 }
 
