@@ -96,7 +96,7 @@ std::string ProfileSummary(const std::vector<Worker>& workers, const ProfileNode
   OwnTimes times;
   AddOwnTimes(root, "", times);
   std::vector<std::pair<OwnTimes::key_type, uint64_t>> hottest(times.begin(), times.end());
-  std::ranges::stable_sort(hottest, std::greater{}, [](const auto& each) { return each.second; });
+  std::ranges::sort(hottest, std::greater{}, [](const auto& each) { return each.second; });
   text += "  Share  Seconds  Function, without those that it calls\n";
   for (const auto& [key, micros] :
        std::span(hottest).first(std::min(hottest.size(), kHottestShown))) {

@@ -69,8 +69,8 @@ std::string WorkerText(const Worker& worker, bool whole) {
     if (worker.stacks.lines.empty()) text += Row(2, "no stacks: they cannot be read without it");
   }
   std::vector<wire::Stack> stacks = worker.stacks.stacks;
-  std::ranges::stable_sort(stacks, std::greater{}, [&worker](const wire::Stack& stack) {
-    return std::tuple(!stack.udf.empty(), stack.micros, OwnDepth(worker, stack) > 0);
+  std::ranges::sort(stacks, std::greater{}, [&worker](const wire::Stack& stack) {
+    return std::tuple(!stack.udf.empty(), stack.micros, OwnDepth(worker, stack) > 0, stack.thread);
   });
   for (const wire::Stack& stack : stacks) text += ThreadText(worker, stack, whole);
   return text;

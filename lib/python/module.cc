@@ -3,6 +3,7 @@
 #include "python/interpreter.h"
 #include "python/objects.h"
 #include "python/sampler.h"
+#include "python/threads.h"
 #include "wire/frames.h"
 
 namespace udfmetrics::python {
@@ -65,6 +66,7 @@ PyObject* CreateModule() {
   AddMetricClasses(module.get());
   AddGroupClass(module.get());
   AddHealth(module.get());
+  PrepareReadingWithoutGil();
   client::Registry::Get().diagnostics().SetHandler(AnswerStackRequest);
   WatchInterpreterExit();
   return NewReference(module.get());

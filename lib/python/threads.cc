@@ -15,17 +15,16 @@
 #include "client/system.h"
 #include "metric/text.h"
 
-// What `faulthandler` prints with. It allocates nothing and takes no lock. Not every interpreter
-// exports it, and then it is null.
-// NOLINTNEXTLINE(bugprone-reserved-identifier): CPython chooses the name
-extern "C" [[gnu::weak, gnu::visibility("default")]] const char* _Py_DumpTracebackThreads(
-    int file, PyInterpreterState* interpreter, PyThreadState* current);
-
 namespace udfmetrics::python {
 namespace {
 
 constexpr size_t kDeepestStack = 256;
 constexpr size_t kLongestCodeName = 500;
+
+// The signal handler of `faulthandler`, which prints all stacks to the standard error. It allocates
+// nothing and takes no lock.
+void (*dump_stacks)(int signal) = nullptr;
+int DumpSignal() { return SIGRTMAX - 1; }
 
 // A collection would run finalizers on this thread, and inside sys._current_frames can deadlock.
 class CollectorPause {
@@ -85,11 +84,12 @@ std::string ThreadName(PyObject* identity) {
 std::string DumpInCopy() {
   client::Descriptor file;
   file.Reset(memfd_create("udfm-stacks", MFD_CLOEXEC));
-  if (!file || _Py_DumpTracebackThreads == nullptr) return "";
+  if (!file || dump_stacks == nullptr) return "";
   const auto copy = static_cast<pid_t>(syscall(SYS_clone, 0, nullptr, nullptr, nullptr, nullptr));
   if (copy == 0) {
     for (const int fault : {SIGBUS, SIGSEGV}) std::signal(fault, _exit);
-    _Py_DumpTracebackThreads(file.get(), PyInterpreterState_Main(), nullptr);
+    dup2(file.get(), STDERR_FILENO);
+    dump_stacks(DumpSignal());
     _exit(0);
   }
   if (copy < 0 || waitpid(copy, nullptr, __WALL) != copy) return "";
@@ -98,6 +98,17 @@ std::string DumpInCopy() {
 }
 
 }  // namespace
+
+// The handler is only borrowed: the signal gets its old disposition back, and is never sent.
+void PrepareReadingWithoutGil() {
+  struct sigaction before{};
+  struct sigaction installed{};
+  sigaction(DumpSignal(), nullptr, &before);
+  const Ref module(PyImport_ImportModule("faulthandler"));
+  const Ref done(PyObject_CallMethod(module.get(), "register", "ii", DumpSignal(), STDERR_FILENO));
+  sigaction(DumpSignal(), &before, &installed);
+  if (installed.sa_handler != before.sa_handler) dump_stacks = installed.sa_handler;
+}
 
 std::vector<ThreadStack> ReadThreads(const std::function<bool(pthread_t)>& wanted) {
   [[maybe_unused]] const CollectorPause pause;

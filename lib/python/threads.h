@@ -21,6 +21,8 @@ struct ThreadStack {
 // code, and throws Raised.
 std::vector<ThreadStack> ReadThreads(const std::function<bool(pthread_t)>& wanted);
 
+// Once, when the module loads. Throws Raised.
+void PrepareReadingWithoutGil();
 // For when the GIL cannot be had. It gives no names, and nothing if it fails.
 std::vector<ThreadStack> ReadThreadsWithoutGil();
 
