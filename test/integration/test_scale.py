@@ -184,15 +184,13 @@ def test_soak_with_churn_has_flat_memory_and_descriptors(new_daemon, new_worker)
         if not samples[minute] and minute % 5 == 1:
             daemon.process.send_signal(signal.SIGHUP)
         time.sleep(1)  # the pace of the load
-        figures = daemon.memory(), daemon.descriptors(), len(daemon.cell_files())
+        figures = daemon.memory("RssAnon"), daemon.descriptors(), len(daemon.cell_files())
         samples[minute].append((*figures, daemon.state.stat().st_size))
 
     print(f"\n{workers} workers, {daemon.cpu_seconds():.1f} CPU s; medians of each minute:")
     medians = [[statistics.median(column) for column in zip(*rows)] for rows in samples]
-    for minute, (memory, descriptors, files, state) in enumerate(medians, 1):
-        print(
-            f"{minute}: {memory / MIB:.2f} MiB, {descriptors} fds, {files} files, {state} B saved"
-        )
+    for minute, (memory, fds, files, state) in enumerate(medians, 1):
+        print(f"{minute}: heap {memory / MIB:.2f} MiB, {fds} fds, {files} files, state {state} B")
     # Finished workers are remembered for five minutes, so memory has levelled off by the eighth.
     assert medians[-1][0] < medians[7][0] + MIB / 4
     assert medians[-1][1] <= medians[0][1]
