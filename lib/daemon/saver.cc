@@ -14,7 +14,9 @@ namespace {
 // count as just made, so their age bounds how wrong a rate or window can be.
 constexpr Time kUnbackedInterval = 5000;
 constexpr Time kBackedInterval = 30'000;
-constexpr Time kRestPerCost = 20;  // unforced saves take at most 5% of the time
+// Unforced saves take at most 5% of the time, unless that would put one off past the shorter
+// interval, as when the daemon was starved of CPU during the last.
+constexpr Time kRestPerCost = 20;
 
 }  // namespace
 
@@ -34,7 +36,7 @@ void Saver::SaveIfNeeded() {
 
 void Saver::SaveIfDue() {
   const Time age = Now() - saved_at_;
-  if (age < std::min(cost_ * kRestPerCost, kBackedInterval)) return;
+  if (age < std::min(cost_ * kRestPerCost, kUnbackedInterval)) return;
   if (workers_.has_finished_files() || (age >= kUnbackedInterval && IsBehind()) ||
       (store_.changes() != saved_changes_ && age >= kBackedInterval)) {
     Save();
