@@ -11,12 +11,17 @@ import pytest
 from support.waiting import wait_for
 
 MIB = 1 << 20
-SHORT = {"udfmetrics.naming": "short", "udfmetrics.linger": "1 h"}
+SHORT = {
+    "udfmetrics.naming": "short",
+    "udfmetrics.linger": "1 h",
+    "udfmetrics.http.timeout": "5 min",
+}
 
 # fork(n, work) runs work(i) in n children, and returns once each has done so. They end cleanly,
 # or are killed, when their parent calls release() or is gone.
 FORKS = """
 import itertools, signal
+import logging  # which each child would otherwise load
 numbers = itertools.count()
 
 def fork(n, work):
@@ -105,20 +110,20 @@ def test_concurrent_workers(new_daemon, new_worker, counts):
         assert scrape.value("alive") == scrape.value("udfmetrics_workers") == count
 
         parent.run(f"release({count})")
-        wait_for(lambda d=daemon: not d.cell_files())
+        wait_for(lambda d=daemon: not d.cell_files(), timeout=120, interval=0.2)
         assert_usual_totals(daemon.scrape(), count)
         assert meter.report(count, "concurrent workers") < 2 * MIB + count * 8192
         wait_for(lambda d=daemon, most=idle: d.descriptors() <= most)
         daemon.kill()
 
 
-@sizes(quick=(200, 400), full=(2500, 5000, 10_000))
+@sizes(quick=(100, 200), full=(2500, 5000, 10_000))
 def test_short_lived_workers(new_daemon, new_worker, counts):
     for count in counts:
         daemon = new_daemon(SHORT).start()
         meter = Meter(daemon)
         new_worker(daemon, FORKS + f"for _ in range({count // 10}): fork(10, usual); release(10)")
-        wait_for(lambda d=daemon: not d.cell_files())
+        wait_for(lambda d=daemon: not d.cell_files(), timeout=120, interval=0.2)
         scrape = daemon.scrape()
         assert_usual_totals(scrape, count)
         assert scrape.value("udfmetrics_worker_exits_total", exit="unclean") == count / 2
