@@ -1,0 +1,103 @@
+"""The shipped scrape configs, alerts and dashboard, on a real Prometheus with real data."""
+
+import json
+import re
+import shutil
+
+import pytest
+
+from support.shipped import DEPLOY, documents, output
+from support.waiting import wait_for
+
+DASHBOARD = json.loads((DEPLOY / "grafana/udfmetrics.json").read_text())
+[ALERTS] = documents("prometheus/alerts.yml")[0]["groups"]
+
+# Functions under the wrappers that the PyFlink hook puts around them, and some mistakes.
+TROUBLE = """
+import logging, threading, time
+from udfmetrics import _health, _native
+
+root = _native._root_group({"job_name": "shop"}, verbatim=True)
+_health.count_log_records()
+
+def watched(function):
+    udf = _native._Udf(function.__name__)
+    udf.attach(root)
+    return udf.wrap(function, True)
+
+@watched
+def hangs():
+    threading.Event().wait()
+
+@watched
+def parse(text):
+    logging.warning("parsing")
+    return int(text)
+
+def work():
+    group = udfmetrics.metric_group()
+    for record in range(100_000):
+        try:
+            parse("x")
+        except ValueError:
+            group.distribution("size").update(float("nan"))
+        group.add_group("key", str(record)).counter("rows").inc()
+        time.sleep(0.05)
+
+for target in (hangs, work):
+    threading.Thread(target=target, daemon=True).start()
+"""
+
+
+@pytest.mark.parametrize(
+    "path", ["prometheus/prometheus.yml", "prometheus/kubernetes.yml", "compose/prometheus.yml"]
+)
+def test_promtool_accepts_the_scrape_config(path, tmp_path):
+    shutil.copy(DEPLOY / "prometheus/alerts.yml", tmp_path)
+    [config] = documents(path)
+    config["scrape_configs"][0].pop("kubernetes_sd_configs", None)  # Debian's build leaves it out
+    (tmp_path / "config.yml").write_text(json.dumps(config))
+    printed = output("promtool", "check", "config", tmp_path / "config.yml")
+    assert f"{len(ALERTS['rules'])} rules found" in printed
+
+
+def test_alerts_fire_and_end_when_they_should():
+    output("promtool", "test", "rules", DEPLOY / "prometheus/alerts_test.yml")
+
+
+def test_every_panel_and_alert_finds_real_trouble(new_daemon, new_worker, new_prometheus):
+    daemon = new_daemon({"udfmetrics.limits.series-per-metric": 10}).start()
+    prometheus = new_prometheus([daemon.port])
+    new_worker(daemon, TROUBLE)
+    new_worker(daemon, "udfmetrics.metric_group().counter('doomed').inc()").kill()
+
+    def wait_until_positive(query):
+        def found():
+            return any(float(series["value"][1]) > 0 for series in prometheus.query(query))
+
+        print(query)  # shown if it fails
+        wait_for(found, timeout=60, interval=0.2)
+
+    [selector] = [v for v in DASHBOARD["templating"]["list"] if v["type"] == "query"]
+    metric, label = re.fullmatch(r"label_values\((\w+), (\w+)\)", selector["query"]).groups()
+    variables = {
+        selector["name"]: prometheus.query(metric)[0]["metric"][label],
+        "__range": "1h",
+        "__rate_interval": "1m",
+    }
+    targets = [target for panel in DASHBOARD["panels"] for target in panel.get("targets", [])]
+    assert len(targets) > 20
+    for target in targets:
+        query = re.sub(r"\$(\w+)", lambda found: variables[found[1]], target["expr"])
+        wait_until_positive(query + (" == bool 0" if "workers_silent" in query else ""))
+        labels = set().union(*(series["metric"] for series in prometheus.query(query)))
+        assert set(re.findall(r"{{(\w+)}}", target.get("legendFormat", ""))) <= labels
+
+    rules = {rule["alert"]: rule["expr"] for rule in ALERTS["rules"]}
+    down = rules.pop("UdfMetricsDown")
+    rules["UdfStuck"] = rules["UdfStuck"].replace("> 300", "> 1")
+    for query in rules.values():
+        wait_until_positive(query)
+    assert prometheus.query(down) == []
+    daemon.kill()
+    wait_for(lambda: prometheus.query(down), interval=0.2)
