@@ -1,5 +1,4 @@
 # The daemon's libraries. scripts/build-packages.txt names their Debian packages.
-set(Boost_USE_STATIC_LIBS ON)
 find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS json)
 find_package(CLI11 CONFIG REQUIRED)
 find_package(fmt CONFIG REQUIRED)
