@@ -117,6 +117,7 @@ def test_a_udf_that_is_killed(ailing, cause):
     assert daemon.scrape().value("udfmetrics_worker_exits_total", exit="unclean") >= 1
 
 
+@pytest.mark.full
 def test_functions_in_adapters_are_counted_once_and_give_the_same_results(cluster, tmp_path):
     job = cluster.submit("-py", HERE / "jobs/adapters_job.py", tmp_path / "result").finish()
     assert (tmp_path / "result").read_text() == "4950"

@@ -13,7 +13,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import PurePath
-from types import FunctionType, MethodType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 from udfmetrics import _health, _native
@@ -56,7 +56,7 @@ class Functions:
             self._wrap_within(target)
             return target
         if any(map(_is_pyflinks, type(target).__mro__)) or not callable(target):
-            return target if target is None else _StandIn(target, self._udf(target))
+            return target if target is None else _stand_in(target, self._udf(target))
         owner = target.__self__ if isinstance(target, MethodType) else target
         if _is_pyflinks(type(owner)) or (isinstance(owner, FunctionType) and _is_pyflinks(owner)):
             self.wrap(getattr(target, "__self__", None))  # it may lead on to the user's
@@ -96,6 +96,12 @@ class _StandIn:
         return value
 
 
+def _stand_in(target: Any, udf: _native._Udf) -> Any:
+    """Its class has the name of the target's, which PyFlink puts in messages."""
+    cls = type(target)
+    return type(cls.__name__, (_StandIn,), {"__module__": cls.__module__})(target, udf)
+
+
 def _is_pyflinks(definition: Any) -> bool:
     return str(definition.__module__).startswith("pyflink.")
 
@@ -123,8 +129,8 @@ def loading() -> Iterator[Functions]:
 
 
 @functools.cache
-def patch_unpickling() -> None:
-    """Every function reaches a worker through this module of PyFlink's."""
+def patch_unpickling() -> ModuleType:
+    """Hooks and returns the module through which functions reach a worker."""
     pickle = importlib.import_module("pyflink.fn_execution.pickle")
     loads: Callable[[bytes], Any] = pickle.loads
 
@@ -135,3 +141,4 @@ def patch_unpickling() -> None:
         return loaded if functions is None else functions.wrap(loaded)
 
     pickle.loads = loads_and_wrap  # type: ignore[attr-defined]
+    return pickle

@@ -38,6 +38,7 @@ def patch(module: ModuleType) -> None:
         _watch_functions(module.StatefulOperation)
     elif name == "datastream.process.async_function.operation":
         _watch_functions(module.AsyncOperation)
+        vars(module)["pickle"] = _functions.patch_unpickling()  # it alone uses Python's own
     elif name == "datastream.embedded.runtime_context":
         _patch_embedded_context(module.StreamingRuntimeContext)
     elif name == "datastream.embedded.operations":
