@@ -209,6 +209,20 @@ result.append(reference() is None)
     assert daemon.scrape().value(CALLS, udf="Countdown") == 1
 
 
+def test_a_callable_that_extends_a_class_of_pyflinks_stays_callable(daemon, worker):
+    assert worker.run("""
+Function = type("Function", (), {"__module__": "pyflink.datastream.functions"})
+class Double(Function):
+    def __call__(self, n):
+        return 2 * n
+    def map(self, n):
+        return self(n)
+double = watch(Double())
+result = [double(2), double.map(3), isinstance(double, Double)]
+""") == [4, 6, True]
+    assert daemon.scrape().value(CALLS, udf="Double") == 2
+
+
 def test_a_forked_child_does_not_report_its_parents_call(daemon, worker):
     worker.run("""
 def spawn():

@@ -96,10 +96,22 @@ class _StandIn:
         return value
 
 
+class _CallableStandIn(_StandIn):
+    """PyFlink calls an object itself where its class is not the one that the operation expects."""
+
+    def __init__(self, target: Any, udf: _native._Udf) -> None:
+        super().__init__(target, udf)
+        self.__call = udf.wrap(target, True)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.__call(*args, **kwargs)
+
+
 def _stand_in(target: Any, udf: _native._Udf) -> Any:
     """Its class has the name of the target's, which PyFlink puts in messages."""
     cls = type(target)
-    return type(cls.__name__, (_StandIn,), {"__module__": cls.__module__})(target, udf)
+    base = _CallableStandIn if callable(target) else _StandIn
+    return type(cls.__name__, (base,), {"__module__": cls.__module__})(target, udf)
 
 
 def _is_pyflinks(definition: Any) -> bool:
