@@ -125,7 +125,7 @@ def test_with_no_descriptor_left_it_waits_and_loses_nothing(daemon, new_worker):
 
 
 def test_a_worker_with_no_descriptor_left_catches_up(daemon, new_worker):
-    limit = "import logging, resource; resource.setrlimit(resource.RLIMIT_NOFILE, ({}, 256))\n"
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_NOFILE, ({}, 256))\n"
     worker = new_worker(daemon, limit.format(3) + ROWS + "rows.inc(5)")
     worker.run(limit.format(256))
     daemon.wait_for_log("Too many open files")

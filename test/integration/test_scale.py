@@ -21,7 +21,6 @@ SHORT = {
 # or are killed, when their parent calls release() or is gone.
 FORKS = """
 import itertools, signal
-import logging  # which each child would otherwise load
 numbers = itertools.count()
 
 def fork(n, work):

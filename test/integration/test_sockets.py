@@ -121,7 +121,6 @@ def new_stranger(cleanup):
     def make(daemon, groups, code):
         worker = Worker(daemon.env, prefix=AS_ROOT)
         cleanup.callback(worker.process.communicate, timeout=30)
-        worker.run("import logging")
         worker.run(f"os.setgroups({groups}); os.setgid({STRANGER}); os.setuid({STRANGER})")
         worker.run("os.umask(0o077)\n" + code)
         return worker

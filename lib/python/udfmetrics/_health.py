@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import logging
 import os
 from typing import Any
 
@@ -18,8 +19,6 @@ def count_log_records() -> None:
     """Counts records as they are made. A handler would turn off basicConfig and the last resort."""
     if not is_on():
         return
-    import logging
-
     make = logging.getLogRecordFactory()
 
     def make_and_count(*args: Any, **kwargs: Any) -> logging.LogRecord:
