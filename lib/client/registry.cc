@@ -145,8 +145,7 @@ void Registry::ReturnWriter(Writer& writer) {
 }
 
 void Registry::RefuseForSpace(const MetricNode& metric) {
-  diagnostics_.Refuse(Refusal::kClientLimit, metric.name,
-                      "the worker's cells are full; use fewer metrics");
+  diagnostics_.Refuse(Refusal::kClientLimit, metric.name, "the worker's cells are full");
 }
 
 Lane* Registry::TakeLane(Writer& writer, MetricNode& metric) {

@@ -38,9 +38,7 @@ void Tree::Count(size_t bytes) {
 }
 
 void Tree::RefuseNode(std::string_view name) {
-  diagnostics_->Refuse(Refusal::kClientLimit, name,
-                       "the worker has too many metrics and groups; use fewer distinct names and "
-                       "values, or raise UDFMETRICS_MAX_METRICS");
+  diagnostics_->Refuse(Refusal::kClientLimit, name, "the worker has too many metrics and groups");
 }
 
 RootNode& Tree::Root(RootOptions options) {
