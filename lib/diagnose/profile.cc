@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <span>
 
+#include "view/text.h"
+
 namespace udfmetrics::diagnose {
 namespace {
 
@@ -54,7 +56,7 @@ ProfileNode MergeProfiles(const std::vector<Worker>& workers, bool by_line) {
       ProfileNode* node = &root;
       node->micros += stack.micros;
       const auto descend = [&](std::string_view label) {
-        node = &node->children[Printable(label)];
+        node = &node->children[view::Printable(label)];
         node->micros += stack.micros;
       };
       const Variables scope = worker.ScopeOf(stack);
@@ -68,7 +70,7 @@ ProfileNode MergeProfiles(const std::vector<Worker>& workers, bool by_line) {
         descend(LabelOf(line, by_line));
         if (node->role != kScope) continue;
         node->role = IsFramework(line.file) ? kFramework : kUser;
-        node->file = Printable(line.file);
+        node->file = view::Printable(line.file);
       }
       node->own_micros += stack.micros;
     }
@@ -86,9 +88,10 @@ std::string ProfileSummary(const std::vector<Worker>& workers, const ProfileNode
   std::string text;
   for (const Worker& worker : workers) {
     if (!worker.failure.empty()) {
-      text += Printable(worker.name + " is missing: " + worker.failure) + '\n';
+      text += view::Printable(worker.name + " is missing: " + worker.failure) + '\n';
     } else if (worker.stacks.gil_held) {
-      text += Printable(worker.name) + " was stuck in native code, with the GIL, at the end\n";
+      text +=
+          view::Printable(worker.name) + " was stuck in native code, with the GIL, at the end\n";
     }
   }
   if (root.micros == 0) return text + "No thread was busy or in a UDF; --idle samples them all.\n";

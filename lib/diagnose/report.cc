@@ -1,11 +1,11 @@
 #include "diagnose/report.h"
 
-#include <utf8.h>
-
 #include <algorithm>
 #include <array>
-#include <iterator>
 #include <stdexcept>
+#include <utility>
+
+#include "view/text.h"
 
 namespace udfmetrics::diagnose {
 namespace {
@@ -72,7 +72,7 @@ std::vector<Worker> ReadReports(std::string_view encoded, std::string_view filte
     if (Matches(worker, filter)) workers.push_back(std::move(worker));
   }
   if (workers.empty()) {
-    throw std::runtime_error("no Python worker matches \"" + Printable(filter) + '"');
+    throw std::runtime_error("no Python worker matches \"" + view::Printable(filter) + '"');
   }
   return workers;
 }
@@ -108,21 +108,6 @@ bool IsFramework(std::string_view file) {
   const bool installed = Contains(file, "-packages/") || Contains(file, ".zip/");
   if (!installed) return Contains(file, "/lib/python3") || file.starts_with("<frozen ");
   return std::ranges::any_of(kPackages, [file](const char* each) { return Contains(file, each); });
-}
-
-std::string Printable(std::string_view text) {
-  std::string valid;
-  // The space keeps a sequence that is cut off at the end from being an error.
-  const std::string padded = std::string(text) + ' ';
-  utf8::replace_invalid(padded.begin(), padded.end(), std::back_inserter(valid));
-  valid.pop_back();
-  std::string printable;
-  for (auto at = valid.begin(); at != valid.end();) {
-    const uint32_t point = utf8::unchecked::next(at);
-    const bool control = point < 0x20 || (point >= 0x7f && point < 0xa0) || (point | 1) == 0xffff;
-    utf8::unchecked::append(control ? ' ' : point, std::back_inserter(printable));
-  }
-  return printable;
 }
 
 }  // namespace udfmetrics::diagnose

@@ -53,7 +53,4 @@ std::string_view ShortName(std::string_view file);
 // True for the files of PyFlink, Beam, gRPC and Python itself.
 bool IsFramework(std::string_view file);
 
-// Valid UTF-8 with no control characters, and so safe for a terminal, a line or XML.
-std::string Printable(std::string_view text);
-
 }  // namespace udfmetrics::diagnose

@@ -6,13 +6,16 @@
 #include <set>
 #include <span>
 
+#include "view/text.h"
+
 namespace udfmetrics::diagnose {
 namespace {
 
 constexpr size_t kMostPlaces = 20;
 
-std::string Row(size_t indent, std::string_view text) {
-  return std::string(indent, ' ') + Printable(text) + '\n';
+std::string Row(size_t indent, std::string text) {
+  std::ranges::replace(text, '\n', ' ');  // as in an exception's message
+  return std::string(indent, ' ') + view::Printable(text) + '\n';
 }
 
 // How many frames, from the innermost, reach the last that is not the framework's.

@@ -19,7 +19,7 @@ bool IsPlainAscii(std::string_view text) {
 
 bool Steers(uint32_t point) {
   return point < 0x20 || (point >= 0x7f && point < 0xa0) || (point >= 0x2028 && point <= 0x202e) ||
-         (point >= 0x2066 && point <= 0x2069);
+         (point >= 0x2066 && point <= 0x2069) || point == 0xfffe || point == 0xffff;
 }
 
 size_t CellsOf(uint32_t point) {

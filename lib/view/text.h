@@ -8,8 +8,8 @@
 
 namespace udfmetrics::view {
 
-// `text` as valid UTF-8, with each character that could steer a terminal or reorder a line written
-// as \uXXXX. Serialized JSON keeps its meaning.
+// `text` as valid UTF-8, with each character that could steer a terminal, reorder a line or spoil
+// XML written as \uXXXX. Serialized JSON keeps its meaning.
 std::string Printable(std::string_view text);
 
 // The terminal cells that printable text takes.

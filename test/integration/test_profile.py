@@ -103,7 +103,7 @@ def test_a_worker_that_keeps_the_gil_is_charged_for_all_of_it(daemon, start):
 
 def test_the_flame_graph_is_self_contained_and_keeps_text_as_text(daemon, start, tmp_path):
     job = '<script>alert("東京")</script> & ]]>'
-    start(f"watch(score, {job + chr(1)!r})")
+    start(f"watch(score, {job + chr(1) + chr(0xFFFF)!r})")
     done = daemon.run("profile", "-s", 1, cwd=tmp_path)
     assert done.stderr.endswith("Wrote profile.svg\n")
     root = ElementTree.parse(tmp_path / "profile.svg").getroot()
@@ -111,7 +111,7 @@ def test_the_flame_graph_is_self_contained_and_keeps_text_as_text(daemon, start,
     assert tags == {"svg", "title", "style", "text", "rect", "g"}
     assert not re.search(r"href|url\(|@import", (tmp_path / "profile.svg").read_text())
     boxes = {g[0].text.splitlines()[0]: g[1].attrib for g in root.iter(SVG + "g")}
-    assert boxes[f"job {job} "]["width"] == boxes["all"]["width"]
+    assert boxes[rf"job {job}\u0001\uffff"]["width"] == boxes["all"]["width"]
     assert float(boxes["hot (job.py)"]["y"]) < float(boxes["score (job.py)"]["y"])
     assert boxes["hot (job.py)"]["class"].startswith("user")
     assert {box["class"] for name, box in boxes.items() if "threading" in name} == {"framework"}

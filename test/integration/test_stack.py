@@ -83,11 +83,11 @@ def test_a_plain_worker_is_shown_and_left_with_no_more_threads(daemon, new_worke
 
 
 def test_users_text_cannot_steer_the_terminal(daemon, new_worker):
-    worker = hang(daemon, new_worker, job="東京\x1b[2J\n\x9b")
+    worker = hang(daemon, new_worker, job="東京\x1b[2J\n\x9b\u202e")
     worker.result()
     worker.run("try: watch(lambda: int('x'))()\nexcept ValueError: pass")
     wait_for(lambda: "raised ValueError: invalid literal" in stack(daemon))
-    assert "job 東京 [2J  , operator Calc" in stack(daemon)
+    assert r"job 東京\u001b[2J \u009b\u202e, operator Calc" in stack(daemon)
 
 
 def test_without_workers_or_a_daemon_it_says_so(daemon):
