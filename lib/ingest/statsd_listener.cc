@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <optional>
 
+#include "ingest/address.h"
 #include "ingest/socket_file.h"
 #include "ingest/statsd_writer.h"
 
@@ -59,10 +60,7 @@ Descriptor BindUdp(const std::string& host, uint16_t port) {
     throw std::runtime_error(failure + ": " + gai_strerror(error));
   }
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(first, freeaddrinfo);
-  // Where a name such as localhost has both kinds of address, most clients send to IPv4.
-  const addrinfo* found = first;
-  while (found != nullptr && found->ai_family != AF_INET) found = found->ai_next;
-  if (found == nullptr) found = first;
+  const addrinfo* found = PreferIpv4(first);
   Descriptor bound(socket(found->ai_family, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   if (!bound || bind(bound.get(), found->ai_addr, found->ai_addrlen) != 0) {
     throw std::system_error(errno, std::generic_category(), failure);

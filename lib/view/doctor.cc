@@ -11,6 +11,7 @@
 #include <filesystem>
 #include <ostream>
 
+#include "ingest/address.h"
 #include "ingest/control_client.h"
 #include "ingest/descriptor.h"
 #include "view/diagnosis.h"
@@ -97,7 +98,8 @@ Finding CheckPort(const config::Prometheus& reporter) {
       problem = reporter.host + ": " + gai_strerror(error);
       break;
     }
-    const std::unique_ptr<addrinfo, void (*)(addrinfo*)> address(found, freeaddrinfo);
+    const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
+    const addrinfo* address = ingest::PreferIpv4(found);
     const ingest::Descriptor probe(socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
     const int on = 1;
     setsockopt(probe.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);

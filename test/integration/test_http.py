@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from support.daemon import BINARY
 from support.faults import IN_USER_NAMESPACE
 from support.scrape import Scrape
 from support.waiting import free_port, wait_for
@@ -219,3 +220,9 @@ def test_a_name_with_both_kinds_of_address_means_ipv4(new_daemon, tmp_path):
     daemon.prefix = [*IN_USER_NAMESPACE, "--mount", "sh", "-c", with_hosts, hosts]
     assert daemon.start().scrape().value("udfmetrics_workers") == 0
     assert "udp://127.0.0.1:" in daemon.log()
+    same_port = [
+        "-Dmetrics.reporter.prom.host=localhost",
+        f"-Dmetrics.reporter.prom.port={daemon.port}",
+    ]
+    doctor = [*daemon.prefix, BINARY, "doctor", "--socket", tmp_path / "none", *same_port]
+    assert "FAULT port" in subprocess.run(doctor, capture_output=True, text=True).stdout
