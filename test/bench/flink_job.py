@@ -44,7 +44,7 @@ result = [
     for call in {[statement for statement, _ in CALLS.values()]}
 ]
 """
-ROWS = 2_000_000
+ROWS = 1_000_000
 ROUNDS = 2
 OPERATORS, COUNTERS = 1000, 100
 SCRAPES = 10

@@ -212,7 +212,8 @@ def test_values_are_mirrored_to_flink_and_served_once(probe):
     probe.run("update()")
     wait_for(lambda: shown("mirrored.n") == ["10", "10"], 60, 0.2)
     assert shown("mirrored.level") == ["8", "8"]
-    assert shown("mirrored.d") == ["DistributionResult{sum=18, count=6, min=1, max=6}"] * 2
+    figures = "DistributionResult{sum=18, count=6, min=1, max=6}"
+    wait_for(lambda: shown("mirrored.d") == [figures] * 2, 30, 0.2)  # Flink updates these later
     assert len(shown("mirrored.m")) == 2
     assert probe.values("mirrored_n") == [10, 10]
     assert probe.values("mirrored_m_count") == [600, 600]
