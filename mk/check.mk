@@ -23,10 +23,12 @@ lint-cpp:
 	$(CLANG) -B build-tidy -DUDFMETRICS_PYTHON=ON -DUDFMETRICS_BENCH=ON -DUDFMETRICS_FUZZ=ON
 	run-clang-tidy-19 -quiet -p build-tidy
 
+# Optimising triples the build time, which pays only for a long run of the fuzzers.
+ASAN_LEVEL ?= -O0
 build-asan:
 	@$(NEED) $(CLANG_PACKAGES)
 	$(CLANG) -B build-asan -DUDFMETRICS_SANITIZE=address,undefined -DUDFMETRICS_FUZZ=ON \
-		-DCMAKE_CXX_FLAGS_DEBUG=-O1
+		-DCMAKE_CXX_FLAGS_DEBUG=$(ASAN_LEVEL)
 	cmake --build build-asan
 
 test-asan: build-asan
@@ -43,4 +45,5 @@ fuzz: build-asan daemon python $(VENV)/test-tools
 	FUZZ_SECONDS=$(FUZZ_SECONDS) $(PYTEST) -s test/fuzz
 
 test-full: FUZZ_SECONDS = 600
+test-full: ASAN_LEVEL = -O1
 test-full: fuzz

@@ -9,7 +9,7 @@ bool ApplyAnyOf(const wire::Frame& frame, store::Feed& feed) {
 }
 
 [[gnu::noinline]] bool ApplyRare(const wire::Frame& frame, store::Feed& feed) {
-  using namespace wire;  // NOLINT(google-build-using-namespace)
+  using namespace wire;
   return ApplyAnyOf<Value, PolledTotal, PageTotals, RealTotal, Summary, Metric, Group, Period, Sync,
                     Remove, Close, Resolve, End>(frame, feed);
 }

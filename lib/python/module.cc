@@ -75,7 +75,6 @@ PyObject* CreateModule() {
 }  // namespace
 }  // namespace udfmetrics::python
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier): CPython chooses the name
 PyMODINIT_FUNC PyInit__native() {
   return udfmetrics::python::Translated(udfmetrics::python::CreateModule);
 }

@@ -60,8 +60,8 @@ bool Store::Update(Series& series, double value, double weight, bool relative) {
                       Mention(series.family->declaration) + " has no room for a new bucket");
         break;
       }
-      catalog().Spend(
-          observations.Observe(value, static_cast<uint64_t>(weight + 0.5), *series.family, now));
+      catalog().Spend(observations.Observe(value, static_cast<uint64_t>(std::round(weight)),
+                                           *series.family, now));
       break;
     }
     default:

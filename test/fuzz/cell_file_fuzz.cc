@@ -5,7 +5,7 @@
 #include "ingest/cell_file.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  using namespace udfmetrics;  // NOLINT(google-build-using-namespace)
+  using namespace udfmetrics;
   std::vector<char> log(data, data + size);
   std::string frames;
   try {

@@ -3,7 +3,7 @@
 #include "harness.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  using namespace udfmetrics;  // NOLINT(google-build-using-namespace)
+  using namespace udfmetrics;
   if (size == 0) return 0;
   fuzz::Harness harness(data[0]);
   std::string_view rest(reinterpret_cast<const char*>(data) + 1, size - 1);

@@ -2,7 +2,7 @@
 #include "harness.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  using namespace udfmetrics;  // NOLINT(google-build-using-namespace)
+  using namespace udfmetrics;
   fuzz::Harness harness(static_cast<uint8_t>(size));
   try {
     harness.store.Load({reinterpret_cast<const char*>(data), size});
