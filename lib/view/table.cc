@@ -37,6 +37,7 @@ class Table {
     const bool fitted = width != kAnyWidth;
     if (fitted) Fit(width);
     std::vector<std::string> titles;
+    titles.reserve(columns_.size());
     for (const Column& column : columns_) titles.push_back(column.title);
     lines.push_back({Format(titles, fitted), Line::Style::kHeader});
     for (size_t i = 0; i < cells_.size(); i += columns_.size()) {

@@ -27,6 +27,27 @@ def test_prometheus_sums_both_daemons_to_the_record_count_after_the_job(cluster,
     assert 0 < calls["Pandas"] < 5000
     assert server.scalar(f"count(count by (instance) ({rows}))") == 2
     assert server.scalar(f"sum({OPERATOR}kind_rows)") == 5000 * len(kinds)
+    logs = "".join(daemon.log() for daemon in cluster.daemons)
+    assert not [line for line in logs.splitlines() if "uncleanly" in line and job.id in line]
+
+
+def test_the_workers_of_a_cancelled_job_do_not_count_as_crashed(cluster, new_probe):
+    def exits(how):
+        name = "udfmetrics_worker_exits_total"
+        return sum(daemon.scrape().value(name, exit=how) for daemon in cluster.daemons)
+
+    def python_workers():
+        scrapes = [daemon.scrape() for daemon in cluster.daemons]
+        return [each for s in scrapes for each in s.series("udfmetrics_worker_up", client="python")]
+
+    wait_for(lambda: not python_workers(), PATIENCE, 0.2)
+    clean, unclean = exits("clean"), exits("unclean")
+    probe = new_probe()
+    probe.run("group.counter('rows').inc()")
+    probe.job.cancel()
+    wait_for(lambda: not python_workers(), PATIENCE, 0.2)
+    assert exits("clean") > clean
+    assert exits("unclean") == unclean
 
 
 def test_the_java_examples_last_count_outlives_it(cluster, java_functions):
