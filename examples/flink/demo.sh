@@ -65,7 +65,7 @@ show() {
     sleep 1
   done
   curl -sSf "http://127.0.0.1:$port/metrics" | grep "^flink_taskmanager_job_task_operator_$1_" |
-    sed -E 's/(host|job_id|operator_[a-z]+|task_[a-z_]+|tm_id)="[^"]*",?//g; s/,}/}/'
+    sed -E 's/\b(host|job_id|operator_[a-z]+|task_[a-z_]+|tm_id)="[^"]*",?//g; s/,}/}/'
 }
 
 echo "PyFlink Table API:"
