@@ -81,8 +81,9 @@ std::string ShowField(const T& field, const Show& show) {
 
 template <class T, class Parse, class Show>
 Key Bind(const char* name, T& field, Parse parse, Show show) {
-  return {name, [&field, parse](const Property& p) { field = parse(PlainText(p)); },
-          [&field, show] { return ShowField(field, show); }};
+  return {name,
+          [&field, parse = std::move(parse)](const Property& p) { field = parse(PlainText(p)); },
+          [&field, show = std::move(show)] { return ShowField(field, show); }};
 }
 
 Key TextKey(const char* name, std::string& field) {

@@ -107,10 +107,10 @@ void AddClassicBuckets(std::string& histogram, std::span<const double> bounds,
 
 // [first, last) are the buckets of one sign, by rising magnitude.
 template <typename Iterator>
-void AddNativeSide(std::string& histogram, Iterator first, Iterator last, uint32_t span_field,
-                   uint32_t delta_field) {
+void AddNativeSide(std::string& histogram, const Iterator& first, const Iterator& last,
+                   uint32_t span_field, uint32_t delta_field) {
   if (first == last) return;
-  const auto index = [](Iterator bucket) { return std::abs(bucket->key) - kKeyBias; };
+  const auto index = [](const Iterator& bucket) { return std::abs(bucket->key) - kKeyBias; };
   int32_t end = 0;  // of the previous span
   for (Iterator bucket = first; bucket != last;) {
     const int32_t start = index(bucket);

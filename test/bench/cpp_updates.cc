@@ -8,6 +8,7 @@
 #include <cmath>
 #include <cstdint>
 #include <random>
+#include <thread>
 #include <vector>
 
 namespace {
@@ -41,6 +42,33 @@ void Measure(benchmark::State& state, auto update, auto count) {
     state.SkipWithError("the total is wrong");
   }
   state.counters["total"] = static_cast<double>(count());
+}
+
+// Times `increment()` while a second thread does nothing but call it too.
+void MeasureContended(benchmark::State& state, auto increment, auto count) {
+  const auto before = static_cast<int64_t>(count());
+  int64_t theirs = 0;
+  {
+    const std::jthread rival([&](const std::stop_token& stop) {
+      int64_t calls = 0;
+      for (; !stop.stop_requested(); ++calls) increment();
+      theirs = calls;
+    });
+    for ([[maybe_unused]] const auto turn : state) increment();
+  }
+  if (static_cast<int64_t>(count()) - before != theirs + static_cast<int64_t>(state.iterations())) {
+    state.SkipWithError("the total is wrong");
+  }
+}
+
+void OurContended(benchmark::State& state) {
+  const auto counter = udfmetrics::MetricGroup().GetCounter("OurContended");
+  MeasureContended(state, [&] { counter.Inc(); }, [&] { return counter.GetCount(); });
+}
+
+void PeerContended(benchmark::State& state) {
+  prometheus::Counter counter;
+  MeasureContended(state, [&] { counter.Increment(); }, [&] { return counter.Value(); });
 }
 
 void OurCounter(benchmark::State& state) {
@@ -82,6 +110,8 @@ void PeerSummary(benchmark::State& state) {
       [&] { return sizes.Collect().summary.sample_count; });
 }
 
+BENCHMARK(OurContended);
+BENCHMARK(PeerContended);
 BENCHMARK(OurCounter);
 BENCHMARK(OurDistribution);
 BENCHMARK(OurHistogram);

@@ -25,6 +25,7 @@ COMMAND = [
 # (work, our benchmark, the peer's, least ratio)
 TABLE = [
     ("C++ increment", "Counter", "Counter", 2),
+    ("C++ increment, two threads", "Contended", "Contended", 2),
     ("C++ observation, distribution", "Distribution", "Histogram", 3),
     ("C++ observation, distribution", "Distribution", "Summary", 200),
     ("C++ observation, own buckets", "Histogram", "Histogram", 3),

@@ -5,6 +5,7 @@ import urllib.request
 from bench.harness import SCOPE_SOURCE, Rig, check, median_fetch_ms, total_of
 from bench.report import Row
 from support.scrape import OPERATOR
+from support.waiting import wait_for
 
 PROMETHEUS = "Accept: application/openmetrics-text;version=1.0.0\r\nAccept-Encoding: gzip\r\n"
 
@@ -23,6 +24,18 @@ SHAPES = [
     ),
 ]
 
+# The children wait on a pipe, which closes when their parent is killed.
+MANY_WORKERS = """
+waiting, held = os.pipe()
+for _ in range(1000):
+    if os.fork() == 0:
+        os.close(held)
+        udfmetrics.metric_group().gauge("alive", lambda: 1)
+        udfmetrics.metric_group().counter("rows").inc()
+        os.read(waiting, 1)
+        os._exit(0)
+"""
+
 
 def _time(what, scopes, metrics, statement, prefix):
     with Rig() as rig:
@@ -40,5 +53,14 @@ def _time(what, scopes, metrics, statement, prefix):
     return Row(f"Scrape, {what}", milliseconds, "", None, "ms", None)
 
 
+def _time_many_workers():
+    with Rig() as rig:
+        rig.worker(MANY_WORKERS)
+        wait_for(lambda: rig.daemon.scrape().value(OPERATOR + "rows") == 1000, 120, 0.5)
+        milliseconds = median_fetch_ms(rig.daemon.port, PROMETHEUS)
+        check("the gauges' sum", rig.daemon.scrape().value(OPERATOR + "alive"), 1000)
+    return Row("Scrape, 1,000 Python workers with a gauge each", milliseconds, "", None, "ms", None)
+
+
 def run():
-    return [_time(*shape) for shape in SHAPES]
+    return [*(_time(*shape) for shape in SHAPES), _time_many_workers()]
