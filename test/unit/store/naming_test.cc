@@ -90,9 +90,9 @@ TEST_CASE("rules choose merge, help and exact histogram buckets") {
                      .highest_power = 3,
                      .help = "mine"}};
   Rig rig(settings);
-  rig.Send(1, Root(1), Named(2, 1, "d", Kind::kDistribution), Saw(2, -1), Saw(2, 4),
-           Saw(2, 5, 2), Saw(2, 9), Named(3, 1, "g", Kind::kGauge),
-           Named(4, 1, "g", Kind::kGauge), Reads(3, 5), Reads(4, 6));
+  rig.Send(1, Root(1), Named(2, 1, "d", Kind::kDistribution), Saw(2, -1), Saw(2, 4), Saw(2, 5, 2),
+           Saw(2, 9), Named(3, 1, "g", Kind::kGauge), Named(4, 1, "g", Kind::kGauge), Reads(3, 5),
+           Reads(4, 6));
   CHECK(rig.Scrape().at("g") == 6);
   const Snapshot snapshot = rig.store.TakeSnapshot({});
   CHECK(snapshot.families[0].info->bounds == std::vector<double>{2, 4, 8});
