@@ -131,6 +131,6 @@ def test_a_worker_may_exit_meanwhile_and_scrapes_go_on(daemon, start):
 def test_bad_arguments_are_refused(daemon, start, tmp_path):
     start("wait")
     assert "not in range" in daemon.run("profile", "--seconds", 0).stderr
-    done = daemon.run("profile", "-s", 0.1, "-o", tmp_path / "absent/profile.svg")
+    done = daemon.run("profile", "-s", 600, "-o", tmp_path / "absent/profile.svg", timeout=30)
     assert done.returncode == 1
     assert "cannot write" in done.stderr
