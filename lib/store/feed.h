@@ -30,7 +30,9 @@ class Feed {
     const auto down = std::max<int64_t>(static_cast<int64_t>(message.down - share->down), 0);
     share->up += static_cast<uint64_t>(up);
     share->down += static_cast<uint64_t>(down);
-    Count(*share, static_cast<uint64_t>(up), static_cast<uint64_t>(down));
+    // A meter's count is served as one that never falls.
+    Count(*share, static_cast<uint64_t>(up),
+          share->kind == Kind::kCounter ? static_cast<uint64_t>(down) : 0);
   }
   void Apply(const wire::PolledTotal& message);
   void Apply(const wire::RealTotal& message);

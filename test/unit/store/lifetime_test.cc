@@ -64,6 +64,13 @@ TEST_CASE("a meter keeps its count and rate through a cut connection") {
   CHECK(rig.Scrape() == Samples{{"m", 0}, {"m_count", 1200}});
 }
 
+TEST_CASE("nothing lowers a meter's count") {
+  Rig rig;
+  rig.Send(1, Root(1), Named(2, 1, "m", Kind::kMeter), wire::Total{2, 5, 2},
+           Named(3, 1, "m", Kind::kMeter), wire::PolledTotal{3, 4}, wire::PolledTotal{3, 1});
+  CHECK(rig.Scrape().at("m_count") == 9);
+}
+
 TEST_CASE("of what Flink removes, only the totals at operator scope linger") {
   Rig rig;
   rig.Connect(1, wire::Hello::kFlinkReporter);
