@@ -107,7 +107,7 @@ void AddClassicBuckets(std::string& histogram, std::span<const double> bounds,
 
 // [first, last) are the buckets of one sign, by rising magnitude.
 template <typename Iterator>
-void AddNativeSide(std::string& histogram, const Iterator& first, const Iterator& last,
+void AddNativeSide(std::string& histogram, Iterator first, const Iterator& last,
                    uint32_t span_field, uint32_t delta_field) {
   if (first == last) return;
   const auto index = [](const Iterator& bucket) { return std::abs(bucket->key) - kKeyBias; };
