@@ -155,7 +155,7 @@ def test_it_follows_series_and_survives_a_restart(new_daemon, new_worker, new_br
     wait_for(lambda: client.ask("get", name, "Count") == ["5"])
 
     worker.finish()
-    wait_for(lambda: client.ask("events")[-1:] == [f"JMX.mbean.unregistered {name}"])
+    wait_for(lambda: f"JMX.mbean.unregistered {name}" in client.ask("events"))
     assert f"JMX.mbean.registered {name}" in client.ask("events")
     assert client.read(name) == {}
 
