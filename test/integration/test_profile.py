@@ -28,8 +28,10 @@ def score():
 def wait():
     time.sleep(0.05)
 def repeat(function):
-    while True:
+    for call in range(1, 10**9):
         function()
+        if call % 100 == 0:
+            time.sleep(0.001)  # or the main thread might never get the GIL
 """
 
 

@@ -348,3 +348,20 @@ def test_an_idle_worker_costs_next_to_nothing(daemon, start, connected):
     begin = worker.run("time.sleep(0.3); result = time.process_time()"), time.monotonic()
     used = worker.run("time.sleep(3); result = time.process_time()") - begin[0]
     assert used / (time.monotonic() - begin[1]) < 0.001
+
+
+def test_a_gauge_is_called_beside_code_that_lets_go_of_the_gil_for_moments(daemon, new_worker):
+    worker = new_worker(
+        daemon,
+        "import itertools, threading, time\n"
+        "udfmetrics.metric_group().gauge('calls', itertools.count(1).__next__)\n"
+        "def work():\n"
+        "    while busy:\n"
+        "        until = time.perf_counter() + 0.002\n"
+        "        while time.perf_counter() < until: pass\n"
+        "        os.stat('/')\n"
+        "busy = True",
+    )
+    first = wait_for(lambda: daemon.scrape().value("calls"))
+    worker.begin("threading.Thread(target=work, daemon=True).start()")
+    assert [daemon.scrape().value("calls") - first for _ in range(10)] == list(range(1, 11))
