@@ -12,6 +12,7 @@ ALL = [
     "statsd_ingest",
     "scrape_large",
     "scrape_shapes",
+    "influx_push",
     "lifecycle",
     "views",
     "flink_job",
