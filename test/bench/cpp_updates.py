@@ -8,11 +8,10 @@ from __future__ import annotations
 
 import json
 import subprocess
-import tempfile
-from contextlib import ExitStack
 
+from bench.harness import Rig
 from bench.report import Row, print_rows
-from support.daemon import BUILD, Daemon
+from support.daemon import BUILD
 
 COMMAND = [
     str(BUILD / "cpp_updates"),
@@ -38,11 +37,8 @@ SERVED = {
 
 
 def run() -> list[Row]:
-    with ExitStack() as stack:
-        directory = stack.enter_context(tempfile.TemporaryDirectory(prefix="udfm"))
-        daemon = Daemon(directory, {"udfmetrics.naming": "short"})
-        stack.callback(daemon.kill)
-        daemon.start()
+    with Rig({"udfmetrics.naming": "short"}) as rig:
+        daemon = rig.daemon
         report = json.loads(subprocess.check_output(COMMAND, env=daemon.env))
         scrape = daemon.scrape()
 

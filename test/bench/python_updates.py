@@ -11,12 +11,12 @@ from __future__ import annotations
 import os
 import subprocess
 import sys
-import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
+from bench.harness import Rig
 from bench.report import Row, print_rows
-from support.daemon import ROOT, Daemon
+from support.daemon import ROOT
 
 FLINK_PYTHON = str(ROOT / os.environ.get("FLINK_VENV", ".venv-flink") / "bin/python")
 CONTENDER = Path(__file__).with_name("python_contender.py")
@@ -64,13 +64,10 @@ class Contender:
 
 
 def run() -> list[Row]:
-    with ExitStack() as stack:
-        directory = stack.enter_context(tempfile.TemporaryDirectory(prefix="udfm"))
-        daemon = Daemon(directory, {"udfmetrics.naming": "short"})
-        stack.callback(daemon.kill)
-        daemon.start()
+    with Rig({"udfmetrics.naming": "short"}) as rig:
+        daemon = rig.daemon
         names = ["udfmetrics", *TABLE[0][2]]
-        contenders = {name: Contender(stack, name, daemon.env) for name in names}
+        contenders = {name: Contender(rig, name, daemon.env) for name in names}
         for _ in range(TURNS):
             for work, _, peers in TABLE:
                 for name in ("udfmetrics", *peers):
