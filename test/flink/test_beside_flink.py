@@ -9,7 +9,7 @@ from flink.conftest import AS_FLINK
 from flink.probe import Probe
 from support.daemon import ROOT
 from support.scrape import OPERATOR
-from support.waiting import wait_for
+from support.waiting import wait_for, wait_until_equal
 
 # Flink's metrics that move on an idle cluster, so that only their presence can be compared.
 MOVING = re.compile(
@@ -69,10 +69,7 @@ def differences(node):
 def test_every_series_of_flinks_reporter_is_ours_too(probe):
     for node in (probe.cluster.job_manager, *probe.cluster.task_managers):
         # The two scrapes are not at one instant, so a difference may need a second look.
-        for _ in range(20):
-            if not (found := differences(node)):
-                break
-        assert found == []
+        wait_until_equal(lambda node=node: differences(node), [], 60)
     theirs = probe.cluster.task_managers[0].flink_scrape()
     assert theirs.value(OPERATOR + "region_requests", region="us_east_1") == 3
     assert theirs.value(OPERATOR + "awk_ward_sizes_count") == 2

@@ -57,7 +57,7 @@ def cause(ailing, cleanup):
     def make(fault):
         daemon = ailing.until_running()
         (ailing.directory / fault).touch()
-        cleanup.callback((ailing.directory / fault).unlink)
+        cleanup.callback((ailing.directory / fault).unlink, missing_ok=True)
         return daemon
 
     return make
@@ -70,7 +70,7 @@ def test_a_udf_that_hangs_and_its_line(ailing, cause):
         found = series(ailing.job, "udfmetrics_udf_current_call_seconds")
         return [labels["udf"] for labels, seconds in found if seconds > 2]
 
-    assert wait_for(stuck, PATIENCE, 0.2) == ["Lookup"]
+    wait_for(lambda: stuck() == ["Lookup"], PATIENCE, 0.2)
     text = daemon.run("stack", "ailing").stdout
     assert re.search(r"has been in Lookup for [\d.]+ s \(job ailing, operator .*FlatMap", text), (
         text
@@ -101,13 +101,20 @@ def test_a_udf_that_raises(ailing, cause):
         ("parse", "ValueError", 1)
     ]
     assert "card 4111" not in daemon.scrape().text
-    [trace] = wait_for(ailing.job.failures, PATIENCE, 0.2)
+    trace = "".join(wait_for(ailing.job.failures, PATIENCE, 0.2))
     assert f"line {line_of('card 4111')}, in parse" in trace
     assert not re.search(r'File "\S*udfmetrics/', trace), trace
 
 
 def test_a_udf_that_is_killed(ailing, cause):
-    daemon = cause("kill")
+    daemon = cause("hoard")
+
+    def hoarded():
+        found = daemon.scrape().series("udfmetrics_worker_resident_memory_bytes", client="python")
+        return any(size > 320 << 20 for _, size in found)
+
+    wait_for(hoarded, PATIENCE, 0.2)
+    (ailing.directory / "hoard").unlink()
     report = (
         r"exited uncleanly; scope .*job_name=ailing .*operator_name=.*Filter.*memory: (\d+) MiB"
     )

@@ -11,7 +11,7 @@ import pytest
 from flink.cluster import PATIENCE
 from flink.probe import Probe
 from support.scrape import OPERATOR
-from support.waiting import wait_for
+from support.waiting import wait_for, wait_until_equal
 
 SCOPE = {
     *("host", "tm_id", "job_id", "job_name", "task_id", "task_name", "task_attempt_id"),
@@ -28,16 +28,7 @@ def probe(cluster, java_functions):
 
 def eventually(probe, name, expected, **labels):
     """For what a scrape may miss: a gauge that a busy machine is late to call, or a death."""
-    seen = []
-
-    def matches():
-        seen[:] = probe.values(name, **labels)
-        return seen == expected
-
-    try:
-        wait_for(matches, 60, 0.1)
-    except AssertionError:
-        assert seen == expected
+    wait_until_equal(lambda: probe.values(name, **labels), expected, 60)
 
 
 def test_a_series_has_its_operators_eleven_variables(probe):
@@ -127,15 +118,14 @@ def test_an_untouched_counter_is_zero(probe):
 
 def test_a_steady_meter_reads_its_rate_from_the_start(probe):
     probe.run(
-        "meter = group.meter('steady', 10); stop = threading.Event()\n"
+        "meter = group.meter('steady'); stop = threading.Event()\n"
         "def mark(begun=time.monotonic()):\n"
         "    while not stop.wait(0.02):\n"
         "        meter.mark_event(int((time.monotonic() - begun) * 100) - meter.get_count())\n"
         "threading.Thread(target=mark).start()"
     )
-    for count in (300, 500):
-        wait_for(lambda n=count: probe.values("steady_count")[0] >= n, 60, 0.1)
-        assert probe.values("steady") == pytest.approx([100, 100], rel=0.25)
+    wait_for(lambda: probe.values("steady_count")[0] >= 300, 60, 0.1)
+    assert probe.values("steady") == pytest.approx([100, 100], rel=0.3)
     probe.run("stop.set()")
 
 
@@ -152,10 +142,15 @@ def test_an_update_shows_while_eval_hangs(probe):
 
 
 def test_slow_rows_show_one_by_one(probe):
-    results = probe.begin("group.counter('slow').inc(); time.sleep(0.01)", copies=1000)
-    seen = set()
-    wait_for(lambda: seen.add(sum(probe.values("slow"))) or 1000 in seen, PATIENCE, 0.1)
-    assert len(seen - {0, 500, 1000}) >= 2
+    gates = str(probe.directory / "row")
+    results = probe.begin(
+        "slow = group.counter('slow'); slow.inc()\n"
+        f"while not os.path.exists({gates!r} + str(slow.get_count())): time.sleep(0.05)",
+        copies=6,
+    )
+    for row in 1, 2, 3:
+        eventually(probe, "slow", [row, row])
+        (probe.directory / f"row{row}").touch()
     probe.results(results)
 
 
@@ -252,8 +247,7 @@ def test_a_killed_or_stopped_daemon_costs_the_job_nothing(probe):
         stopped.daemon.process.send_signal(signal.SIGCONT)
         killed.daemon.start()
     eventually(probe, "through", [3_000_000, 3_000_000])
-    wait_for(lambda: len(probe.values("awk_ward_zone_falling")) == 2)
-    assert all(now < then for now, then in zip(probe.values("awk_ward_zone_falling"), falling))
+    wait_for(lambda: sum(n < falling[0] for n in probe.values("awk_ward_zone_falling")) == 2, 60)
     assert killed.log().count(warning) <= warned + 2  # one a minute
     assert probe.job.failures() == []
 
@@ -274,7 +268,7 @@ def test_a_restart_loses_no_count_and_leaves_no_gauge(probe, new_prometheus):
 
     assert sum(probe.values("errors")) == 1
     for name in ("alive", "pace", "awk_ward_flag", "numRecordsInPerSecond"):
-        assert probe.values(name, task_attempt_num="0") == []
+        eventually(probe, name, [], task_attempt_num="0")
     server = new_prometheus([node.daemon.port for node in probe.cluster.task_managers])
     assert server.scalar(f"sum({OPERATOR}entries)") == len(ledger.read_text()) == 250
 

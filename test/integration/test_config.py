@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from support.daemon import BINARY, ROOT
+from support.waiting import free_port
 
 FLINKS_FACTORY = "org.apache.flink.metrics.prometheus.PrometheusReporterFactory"
 OUR_FACTORY = "io.udfmetrics.flink.UdfMetricsReporterFactory"
@@ -37,11 +38,6 @@ def write(path, text):
     path.parent.mkdir(exist_ok=True)
     path.write_text(text)
     return path
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 def test_each_setting_is_printed_with_its_origin(tmp_path):

@@ -3,7 +3,6 @@
 import re
 import signal
 import time
-from pathlib import Path
 
 import pytest
 
@@ -60,17 +59,14 @@ def test_workers_that_come_and_go_leave_no_series(daemon, new_worker):
     assert daemon.scrape().value("udfmetrics_series") == 1
 
 
-def test_an_idle_worker_uses_under_a_thousandth_of_a_core(daemon, worker):
-    def cpu_seconds():
-        tasks = Path(f"/proc/{worker.process.pid}/task").glob("*/schedstat")
-        return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
-
-    worker.run("watch(len)")
+def test_an_idle_worker_wakes_about_once_a_second(daemon, worker):
+    worker.run("import resource; watch(len)")
     wait_for(lambda: daemon.scrape().value("udfmetrics_worker_up"))
-    time.sleep(0.1)  # for the end of that scrape
-    before = cpu_seconds()
-    time.sleep(3)
-    assert cpu_seconds() - before < 0.003
+    wakes = worker.run("""
+def wakes(): return resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
+before = wakes(); time.sleep(3); result = wakes() - before
+""")
+    assert wakes < 20
 
 
 def test_every_call_is_counted_and_a_sample_is_timed(daemon, worker):
@@ -225,17 +221,19 @@ result = [double(2), double.map(3), isinstance(double, Double)]
 
 def test_a_forked_child_does_not_report_its_parents_call(daemon, worker):
     worker.run("""
+held, hold = os.pipe()
 def spawn():
     if os.fork() == 0:
         udfmetrics.metric_group().counter('forked').inc()
-        time.sleep(3)
+        os.close(hold)
+        os.read(held, 1)
         os._exit(0)
 spawn = watch(spawn)
 spawn()
 """)
     wait_for(lambda: daemon.scrape().total("udfmetrics_worker_up") == 2)
     assert daemon.scrape().value(CURRENT) == 0
-    worker.run("os.wait()")
+    worker.run("os.close(hold); os.wait()")
 
 
 def test_log_records_are_counted_and_logged_as_before(daemon, new_worker, tmp_path):

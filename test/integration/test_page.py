@@ -11,7 +11,7 @@ from selenium.webdriver.support.select import Select
 
 from support.browser import prefer_scheme, start_browser
 from support.views import LARGE, SHOP
-from support.waiting import wait_for
+from support.waiting import wait_for, wait_until_equal
 
 BROWSER = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 JAVA = "text/html, image/gif, image/jpeg, *; q=.2, */*; q=.2"
@@ -36,10 +36,7 @@ class Page:
         return [" ".join(text.split()) for text in self.each(selector, "e.innerText")]
 
     def wait_for(self, selector, texts):
-        try:
-            wait_for(lambda: self.texts(selector) == texts, interval=0.1)
-        finally:
-            assert self.texts(selector) == texts
+        wait_until_equal(lambda: self.texts(selector), texts)
 
     def find(self, selector):
         return self.browser.find_element(By.CSS_SELECTOR, selector)

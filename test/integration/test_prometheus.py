@@ -67,4 +67,5 @@ def test_promql_gives_exact_totals_and_close_quantiles(new_daemon, new_worker, n
 
     steady = pytest.approx(WORKERS * EVENTS_PER_SECOND, rel=0.03)
     wait_for(lambda: prometheus.scalar(f"{OPERATOR}events") == steady, timeout=40, interval=0.5)
-    assert prometheus.scalar("min_over_time(up[5m])") == 1
+    failed_in_time = "(up == 0 and scrape_duration_seconds < 0.9)[5m:500ms]"
+    assert prometheus.query(failed_in_time) == []

@@ -1,7 +1,13 @@
 """Waiting on conditions, and free ports."""
 
+import contextlib
+import itertools
+import random
 import socket
 import time
+
+# Below the ports that the kernel hands out, so nobody gets one by chance before its server starts.
+_PORTS = itertools.cycle(random.sample(range(20_000, 32_000), 12_000))
 
 
 def wait_for(condition, timeout=20.0, interval=0.02):
@@ -13,7 +19,16 @@ def wait_for(condition, timeout=20.0, interval=0.02):
     return result
 
 
+def wait_until_equal(read, expected, timeout=20.0, interval=0.1):
+    """Fails with the last value of `read()` if none equals `expected` within `timeout` seconds."""
+    deadline = time.monotonic() + timeout
+    while (found := read()) != expected and time.monotonic() < deadline:
+        time.sleep(interval)
+    assert found == expected, f"still {found!r}, not {expected!r}, after {timeout} s"
+
+
 def free_port(kind=socket.SOCK_STREAM):
-    with socket.socket(type=kind) as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    while True:
+        with contextlib.suppress(OSError), socket.socket(type=kind) as probe:
+            probe.bind(("127.0.0.1", port := next(_PORTS)))
+            return port

@@ -1,6 +1,7 @@
 """Four functions with a fault each, and no metrics code: `ailing_job.py DIRECTORY`.
 
-They work until a file with their name appears in DIRECTORY.
+They work until a file with the fault's name appears in DIRECTORY. A fault that ends the attempt
+strikes once, so the next attempt is sound.
 """
 
 import os
@@ -41,14 +42,16 @@ class Lookup(FlatMapFunction):
 
 def parse(n):
     if is_due("raise"):
+        os.remove(os.path.join(DIRECTORY, "raise"))
         raise ValueError("card 4111 is malformed")
     return n
 
 
 def hoard(n):
-    if is_due("kill"):
+    if is_due("hoard"):
         ballast = b"x" * (300 << 20)
-        time.sleep(2)
+        while is_due("hoard"):
+            time.sleep(0.05)
         os.kill(os.getpid(), 9)  # as the kernel does when memory runs out
         return len(ballast)
     return n
