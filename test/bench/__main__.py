@@ -16,6 +16,7 @@ ALL = [
     "lifecycle",
     "views",
     "flink_job",
+    "whole_job",
     "health_cost",
 ]
 

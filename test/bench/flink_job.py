@@ -44,8 +44,6 @@ result = [
     for call in {[statement for statement, _ in CALLS.values()]}
 ]
 """
-ROWS = 1_000_000
-ROUNDS = 2
 OPERATORS, COUNTERS = 1000, 100
 SCRAPES = 10
 
@@ -59,13 +57,6 @@ def _per_call(cluster: Cluster, python: Path) -> list[float]:
         probe.job.cancel()
 
 
-def _throughput(cluster: Cluster, python: Path, *flags: str) -> float:
-    result = cluster.directory / "throughput"
-    script = HERE / "jobs/throughput_job.py"
-    cluster.submit("-py", script, str(ROWS), result, *flags, python=python).finish()
-    return float(result.read_text())
-
-
 def _python_rows(directory: Path) -> list[Row]:
     stock = python_without_udfmetrics(directory / "stock")
     cluster = Cluster(
@@ -73,22 +64,11 @@ def _python_rows(directory: Path) -> list[Row]:
     )
     try:
         costs = zip(CALLS.items(), _per_call(cluster, PYTHON), _per_call(cluster, stock))
-        rows = [
-            Row(f"{name} in a Flink worker", ours, "PyFlink", theirs, "ns", target)
-            for (name, (_, target)), ours, theirs in costs
-        ]
-        variants = [(stock,), (stock, "--metrics"), (PYTHON, "--metrics")]
-        rounds = [[_throughput(cluster, *variant) for variant in variants] for _ in range(ROUNDS)]
-        served = cluster.scrape().total("flink_taskmanager_job_task_operator_rows")
-        assert served >= ROWS and served % ROWS == 0, served
     finally:
         cluster.stop()
-    bare, theirs, ours = map(max, zip(*rounds))
-    work = "Whole job, 3 updates a record"
     return [
-        *rows,
-        Row(work, ours, "PyFlink", theirs, "records/s", 1),
-        Row(work, ours, "no metrics", bare, "records/s", None),
+        Row(f"{name} in a Flink worker", ours, "PyFlink", theirs, "ns", target)
+        for (name, (_, target)), ours, theirs in costs
     ]
 
 

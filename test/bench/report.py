@@ -43,7 +43,7 @@ def _figure(value: float, unit: str) -> str:
 
 def _cells(row: Row) -> list[str]:
     peer = "" if row.peer is None else _figure(row.peer, row.unit)
-    ratio = "" if row.ratio is None else f"{row.ratio:.1f}x"
+    ratio = "" if row.ratio is None else f"{row.ratio:.{2 if row.ratio < 2 else 1}f}x"
     target = verdict = ""
     if row.target is not None:
         target = _figure(row.target, row.unit) if row.peer is None else f"{row.target:g}x"

@@ -7,13 +7,13 @@ from __future__ import annotations
 
 import json
 import subprocess
-import tempfile
 import time
 import urllib.request
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
+from bench.harness import Rig
 from bench.report import Row, print_rows
 from support.daemon import BINARY, Daemon
 from support.views import LARGE, Terminal
@@ -76,12 +76,8 @@ def _top(daemon: Daemon, worker: Worker, stack: ExitStack) -> list[Row]:
 
 
 def run() -> list[Row]:
-    with ExitStack() as stack:
-        daemon = Daemon(stack.enter_context(tempfile.TemporaryDirectory(prefix="udfm")))
-        stack.callback(daemon.kill)
-        worker = Worker(daemon.start().env)
-        stack.callback(worker.kill)
-        worker.run(LARGE)
+    with Rig() as rig:
+        daemon, worker = rig.daemon, rig.worker(LARGE)
         return [
             _row("dump: every series as a table", _command(daemon, 100_000, "dump")),
             _row("dump: every series as JSON", _command(daemon, 100_000, "dump", "--json")),
@@ -89,7 +85,7 @@ def run() -> list[Row]:
             _row("doctor", _command(daemon, 5, "doctor", "c42"), 100),
             _row("Status page: a refresh", _page(daemon, "", 100_000), 100),
             _row("Status page: a search", _page(daemon, "search=c42+job3", 100), 100),
-            *_top(daemon, worker, stack),
+            *_top(daemon, worker, rig),
         ]
 
 
