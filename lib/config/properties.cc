@@ -82,7 +82,7 @@ Error Property::Fault(const std::string& problem) const {
                (end == std::string::npos ? problem : "runs into its value; write " + form)};
 }
 
-Properties ParseFile(const std::string& path, std::string text, Strings& notes) {
+std::string FileText(const std::string& path, std::string text) {
   static const RE2 kLineEnd("\r\n?", RE2::Latin1);
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   RefuseOversize(text.size(), path);
@@ -91,6 +91,11 @@ Properties ParseFile(const std::string& path, std::string text, Strings& notes) 
   }
   if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
   RE2::GlobalReplace(&text, kLineEnd, "\n");
+  return text;
+}
+
+Properties ParseFile(const std::string& path, std::string bytes, Strings& notes) {
+  const std::string text = FileText(path, std::move(bytes));
   const bool legacy = ("/" + path).ends_with("/flink-conf.yaml");
   Properties properties = legacy ? ParseLegacy(path, text, notes) : ParseYaml(path, text);
   for (const auto& property : properties) RefuseLookalike(property.key, property.origin);

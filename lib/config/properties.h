@@ -38,9 +38,11 @@ using Environment = std::map<std::string, std::string, std::less<>>;
 
 // Each of these throws Error.
 
+// A file's bytes as UTF-8 with no byte order mark, and with "\n" for each line end.
+std::string FileText(const std::string& path, std::string text);
 // A file named flink-conf.yaml has Flink's older line format; any other is YAML. Lines that the
 // older format skips are reported in `notes`.
-Properties ParseFile(const std::string& path, std::string text, Strings& notes);
+Properties ParseFile(const std::string& path, std::string bytes, Strings& notes);
 // Reads FLINK_PROPERTIES as the entry point of Flink's Docker image does.
 Properties ParseFlinkProperties(const Environment& environment);
 Property ParseDefine(std::string_view key_and_value);

@@ -76,7 +76,9 @@ class YamlDocument final : public YAML::EventHandler {
   }
 
  private:
-  std::string Origin(int line) const { return path_ + ":" + std::to_string(line + 1); }
+  std::string Origin(int line) const {
+    return (path_.empty() ? "line " : path_ + ":") + std::to_string(line + 1);
+  }
 
   void CheckDepth(size_t depth, int line) const {
     if (depth > kMaxDepth) Refuse(line, "nested deeper than the limit of 32 levels");

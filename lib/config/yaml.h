@@ -1,4 +1,4 @@
-// Everything that touches yaml-cpp.
+// YAML, by way of yaml-cpp.
 #pragma once
 
 #include <string>
@@ -8,7 +8,8 @@
 namespace udfmetrics::config {
 
 // Flattens nested maps by joining their keys with dots. Nesting, and the size after aliases are
-// expanded, are bounded. Throws Error, which never quotes the text.
+// expanded, are bounded. Throws Error, which starts with `path` or else "line", and never quotes
+// the text.
 Properties ParseYaml(const std::string& path, const std::string& text);
 
 // `text` as a YAML scalar on one line.

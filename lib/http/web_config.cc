@@ -10,6 +10,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "config/yaml.h"
+
 namespace udfmetrics::http {
 namespace {
 
@@ -145,10 +147,14 @@ void ReadRateLimit(const Node& node, WebConfig& config) {
 }
 
 WebConfig ReadWebConfig(const std::filesystem::path& path) {
-  const std::vector<Node> documents = YAML::LoadAll(ReadSmallFile(path));
+  // By itself, yaml-cpp never gets past a stray comma, and lets an unclosed quote or a comment that
+  // ends in a lone CR swallow the rest of the file, passwords included.
+  const std::string text = config::FileText(path.filename(), ReadSmallFile(path));
+  config::ParseYaml("", text);
+  const std::vector<Node> documents = YAML::LoadAll(text);
   WebConfig config;
   if (documents.empty()) return config;
-  if (documents.size() > 1) Reject(documents[1], "expected one YAML document");
+  if (documents.size() > 1) Reject(documents[1], "starts a second YAML document");
   const auto read_tls = [&](const Node& node) {
     const TlsSettings tls = ReadTls(node, path.parent_path());
     if (node.size() > 0) config.tls = std::make_shared<TlsContext>(tls.Reread());

@@ -198,7 +198,7 @@ def tls(**changes):
     [
         (None, "No such file"),
         ("basic_auth_users: [", "line 1"),
-        ("{}\n---\nbasic_auth_users: {}", "one YAML document"),
+        ("{}\n---\nbasic_auth_users: {}", "second YAML document"),
         ("basic_auth_users: {}\nbasic_auth_users: {}", "line 2: this key is given twice"),
         ({"tls_config": TLS}, "unknown key tls_config"),
         ({"basic_auth_users": {"prom": "hunter2"}}, "bcrypt"),
