@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
+#include <vector>
 
 namespace udfmetrics {
 namespace {
@@ -20,32 +22,32 @@ bool Less(Number a, Number b) {
 }  // namespace
 
 void Readings::Set(Owner owner, Number value) {
-  const auto at = std::ranges::lower_bound(readings_, owner, {}, &Reading::owner);
-  if (at == readings_.end() || at->owner != owner) {
-    if (value.present()) readings_.insert(at, {owner, value, ++changes_});
-  } else if (!value.present()) {
-    readings_.erase(at);
-  } else if (at->value != value) {
-    *at = {owner, value, ++changes_};
+  if (!value.present()) {
+    readings_.erase(owner);
+  } else if (Reading& reading = readings_[owner]; reading.value != value) {
+    reading = {value, ++changes_};
   }
 }
 
 Number Readings::Get(Owner owner) const {
-  const auto at = std::ranges::lower_bound(readings_, owner, {}, &Reading::owner);
-  return at != readings_.end() && at->owner == owner ? at->value : Number{};
+  const auto found = readings_.find(owner);
+  return found == readings_.end() ? Number{} : found->second.value;
 }
 
 void Readings::Add(const Readings& other) {
-  std::vector<Reading> oldest_first = other.readings_;
-  std::ranges::sort(oldest_first, {}, &Reading::change);
-  for (const Reading& reading : oldest_first) Set(reading.owner, reading.value);
+  std::vector<std::pair<Owner, Reading>> oldest_first(other.readings_.begin(),
+                                                      other.readings_.end());
+  std::ranges::sort(oldest_first, {}, [](const auto& entry) { return entry.second.change; });
+  for (const auto& [owner, reading] : oldest_first) Set(owner, reading.value);
 }
 
 Number Readings::Merged(Merge merge) const {
-  Number result = readings_.empty() ? Number{} : readings_.front().value;
+  Number result = readings_.empty() ? Number{} : readings_.begin()->second.value;
+  if (readings_.size() <= 1) return result;
   uint64_t newest = 0;
   size_t used = 0;
-  for (const auto& [owner, value, change] : readings_) {
+  for (const auto& [owner, reading] : readings_) {
+    const auto& [value, change] = reading;
     if (std::isnan(value.real())) continue;
     const bool first = used++ == 0;
     if (!first && (merge == Merge::kSum || merge == Merge::kMean)) {
@@ -62,11 +64,9 @@ Number Readings::Merged(Merge merge) const {
 }
 
 bool Readings::IsValid() const {
-  return std::ranges::adjacent_find(readings_, std::greater_equal{}, &Reading::owner) ==
-             readings_.end() &&
-         std::ranges::all_of(readings_, [](const Reading& reading) {
-           return reading.value.present() && reading.value.tag <= Number::Tag::kReal;
-         });
+  return std::ranges::all_of(readings_, [](const auto& entry) {
+    return entry.second.value.present() && entry.second.value.tag <= Number::Tag::kReal;
+  });
 }
 
 }  // namespace udfmetrics

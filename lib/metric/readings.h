@@ -2,7 +2,7 @@
 
 #include <compare>
 #include <cstdint>
-#include <vector>
+#include <map>
 
 #include "metric/kind.h"
 #include "metric/number.h"
@@ -29,22 +29,22 @@ class Readings {
   // Absent with no reading. NaN only if every reading is.
   Number Merged(Merge merge) const;
 
-  bool empty() const { return readings_.empty(); }
-  size_t bytes() const { return readings_.capacity() * sizeof(Reading); }
+  size_t bytes() const { return readings_.size() * kReadingBytes; }
   bool IsValid() const;
   void Fields(auto&& visit) { visit(changes_, readings_); }
 
  private:
   struct Reading {
-    void Fields(auto&& visit) { visit(owner, value, change); }
+    void Fields(auto&& visit) { visit(value, change); }
 
-    Owner owner;
     Number value;
     uint64_t change = 0;  // what `changes_` became when it last changed
   };
+  static constexpr size_t kReadingBytes = sizeof(Owner) + sizeof(Reading) + 40;  // with its node
 
   uint64_t changes_ = 0;
-  std::vector<Reading> readings_;  // sorted by owner
+  // An overflow series can have a million owners, which come and go in any order.
+  std::map<Owner, Reading> readings_;
 };
 
 }  // namespace udfmetrics

@@ -1,4 +1,5 @@
 // The messages that carry numbers.
+#include <algorithm>
 #include <bit>
 #include <cmath>
 
@@ -86,7 +87,7 @@ void Feed::Apply(const wire::Value& message) {
       share->kind == Kind::kGauge ? series.as<Gauge>().readings : series.as<Meter>().polled;
   const size_t before = readings.bytes();
   readings.Set({worker_.id, share->id}, message.value);
-  catalog_.Spend(readings.bytes() - before);
+  catalog_.Spend(std::max(readings.bytes(), before) - before);
 }
 
 void Feed::Apply(const wire::PageTotals& message) {

@@ -1,13 +1,14 @@
 // Little-endian encoding of the frames and of the saved state.
 //
-// A number is its fixed-width bytes. A string or vector is a u32 count and then its items. An
-// array or pair is its items. A struct lists its members in a `Fields` method.
+// A number is its fixed-width bytes. A string, vector or map is a u32 count and then its items.
+// An array or pair is its items. A struct lists its members in a `Fields` method.
 #pragma once
 
 #include <array>
 #include <bit>
 #include <cstdint>
 #include <cstring>
+#include <map>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -52,6 +53,11 @@ class Encoder {
   void Put(const std::vector<T>& items) {
     Put(static_cast<uint32_t>(items.size()));
     for (const T& item : items) Put(item);
+  }
+  template <typename K, typename V>
+  void Put(const std::map<K, V>& items) {
+    Put(static_cast<uint32_t>(items.size()));
+    for (const auto& item : items) Put(item);
   }
   template <typename T, size_t N>
   void Put(const std::array<T, N>& items) {
@@ -109,6 +115,13 @@ class Decoder {
   void Get(std::vector<T>& items) {
     items.clear();  // grown item by item: a false count then runs out of bytes, not of memory
     for (auto count = Read<uint32_t>(); count > 0; --count) Get(items.emplace_back());
+  }
+  template <typename K, typename V>
+  void Get(std::map<K, V>& items) {
+    items.clear();
+    for (auto count = Read<uint32_t>(); count > 0; --count) {
+      items.insert(items.end(), Read<std::pair<K, V>>());
+    }
   }
   template <typename T, size_t N>
   void Get(std::array<T, N>& items) {

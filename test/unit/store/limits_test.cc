@@ -26,6 +26,26 @@ TEST_CASE("past its cap a metric is summed into an overflow series, and others a
   CHECK(rig.refusals.recent().back().what.starts_with("counter \"hits\""));
 }
 
+// At a cost that grew with the square of the owners, this would take many minutes.
+TEST_CASE("an overflow gauge takes the owners of a gauge for every record, and lets them go") {
+  constexpr uint32_t kEach = 100'000;
+  config::Settings settings = ShortNaming();
+  settings.limits.series_per_metric = 1;
+  Rig rig(settings);
+  rig.Send(9, Root(1), Named(2, 1, "g", Kind::kGauge));
+  for (const uint64_t worker : {4, 3, 2, 1}) {
+    rig.Send(worker, Root(1, {{"key", "other"}}));
+    for (uint32_t id = 2; id < kEach + 2; ++id) {
+      rig.Send(worker, Named(id, 1, "g", Kind::kGauge), Reads(id, 2));
+    }
+  }
+  rig.store.Load(rig.Saved());
+  const std::string overflow = R"(g{udfmetrics_overflow="__overflow__"})";
+  CHECK(rig.Scrape() == Samples{{overflow, 8 * kEach}});
+  for (const uint64_t worker : {1, 2, 3}) rig.Exit(worker);
+  CHECK(rig.Scrape() == Samples{{overflow, 2 * kEach}});
+}
+
 TEST_CASE("the byte limit bounds the store, and room returns with expiry") {
   config::Settings settings = ShortNaming();
   settings.limits.bytes = 100'000;
