@@ -4,6 +4,8 @@
 
 #include <random>
 
+#include "metric/clock.h"
+
 namespace udfmetrics::client {
 namespace {
 
@@ -59,10 +61,7 @@ void Session::Adopt(MetricNode& metric) {
   metric.session = this;
   metric.lanes.clear();
   metric.callback.reset();
-  if (metric.kind == Kind::kMeter) {
-    const auto now = Clock::now().time_since_epoch();  // CLOCK_MONOTONIC
-    metric.born = std::chrono::duration_cast<std::chrono::milliseconds>(now).count();
-  }
+  if (metric.kind == Kind::kMeter) metric.born = Now();
   AddLane(metric);
 }
 

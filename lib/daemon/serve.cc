@@ -142,7 +142,6 @@ class Daemon {
 
   http::Backend HttpBackend() {
     return {.snapshot = Snapshots(),
-            .ready = [] { return true; },
             .scraped =
                 [this](const http::ScrapeReport& report) {
                   asio::post(io_, [this, report] { OnScraped(report); });
@@ -180,6 +179,7 @@ class Daemon {
       return {false, message};
     }
     ConfigureLog(loaded_.settings);
+    context_.url = Url();  // TLS may have come or gone
     store_.Reconfigure(loaded_.settings);
     if (!finishing_) pushers_.Configure(settings().influx);
     malloc_trim(0);

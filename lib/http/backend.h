@@ -20,7 +20,6 @@ struct ScrapeReport {
 // What the server needs from the daemon. All must be set, and are called on its thread.
 struct Backend {
   store::SnapshotSource snapshot;  // may answer after the server is gone
-  std::function<bool()> ready;
   // A whole, unfiltered metrics response was written.
   std::function<void(const ScrapeReport&)> scraped;
   // Something to count and log. It may come often, so limit the rate of the log.

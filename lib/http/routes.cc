@@ -45,9 +45,9 @@ void ServeHealthy(const Request&, const Backend&, const Respond& respond) {
   respond(Response::Text(200, "udfmetrics is healthy.\n"));
 }
 
-void ServeReady(const Request&, const Backend& backend, const Respond& respond) {
-  respond(backend.ready() ? Response::Text(200, "udfmetrics is ready.\n")
-                          : Response::Text(503, "udfmetrics is not ready.\n"));
+// The port opens only once the saved state is loaded and the sockets are bound.
+void ServeReady(const Request&, const Backend&, const Respond& respond) {
+  respond(Response::Text(200, "udfmetrics is ready.\n"));
 }
 
 struct PathHandler {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 
 #include "metric/rate.h"
 #include "metric/readings.h"

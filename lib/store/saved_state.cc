@@ -200,9 +200,7 @@ class Store::Loader {
       Require(group.parent == 0 ? group.depth == 0
                                 : parent != nullptr && parent->depth + 1 == group.depth,
               "a group");
-      wire::Decoder declared(group.declared);
-      declared.Read<std::vector<std::string>>();
-      declared.Read<Variables>();
+      group.OwnVariables();  // throws if they cannot be read
       if (!group.closed()) continue;
       group.closed_at = std::min(Checked(group.closed_at), catalog_.now);
     }

@@ -23,7 +23,6 @@ Backend OneGauge() {
   made.Family("x", Kind::kGauge, store::Column::Type::kGauge);
   made.Row({}, Number::Integer(1));
   return {.snapshot = [made](const auto&, const Deliver& done) { done(made.snapshot); },
-          .ready = [] { return false; },
           .scraped = [](const ScrapeReport&) {},
           .refused = [](Refusal, const std::string&) {}};
 }
@@ -51,12 +50,6 @@ TEST_CASE("the first free port of the list is taken") {
                         ": Address already in use");
 }
 
-TEST_CASE("a daemon that is not ready is still healthy") {
-  const Server server(Loopback(), OneGauge());
-  CHECK(Get(server.port(), "/-/ready").status == 503);
-  CHECK(Get(server.port(), "/-/healthy").status == 200);
-}
-
 TEST_CASE("only a whole scrape is reported as one") {
   std::vector<uint64_t> sizes;
   Backend backend = OneGauge();
@@ -77,8 +70,12 @@ TEST_CASE("a snapshot may come after the deadline, and after the server is gone"
   config::Settings settings = Loopback();
   settings.http_timeout = config::Millis(500);
   auto server = std::make_unique<Server>(settings, backend);
-  CHECK(Get(server->port(), "/metrics").status == 0);
-  const Deliver deliver = asked.get_future().get();
+  std::future<Deliver> request = asked.get_future();
+  do {  // the deadline may also pass before the request is sent
+    REQUIRE(Get(server->port(), "/metrics").status == 0);
+  } while (request.wait_for(std::chrono::seconds(0)) != std::future_status::ready);
+  const Deliver deliver = request.get();
+  server->Reconfigure(Loopback());
   deliver(std::make_shared<store::Snapshot>());
   CHECK(Get(server->port(), "/-/healthy").status == 200);
   server.reset();
