@@ -8,6 +8,10 @@ namespace udfmetrics::python {
 // Runs `work` with the GIL, or not at all once the interpreter has begun to exit.
 void WithGil(const std::function<void()>& work);
 
+// Those of `sys`. They need the GIL, and throw Raised.
+double SwitchInterval();
+void SetSwitchInterval(double seconds);
+
 // Arranges for the gauges to be called a last time at exit, after which WithGil does nothing.
 void WatchInterpreterExit();
 

@@ -96,19 +96,12 @@ void HurryGil(bool hurry) {
   static int hurrying = 0;
   static double usual = 0;
   if (hurry ? hurrying++ > 0 : --hurrying > 0) return;
-  if (hurry) {
-    const Ref interval(PyObject_CallNoArgs(Checked(PySys_GetObject("getswitchinterval"))));
-    usual = PyFloat_AsDouble(interval.get());
-  }
-  const Ref done(PyObject_CallFunction(Checked(PySys_GetObject("setswitchinterval")), "d",
-                                       hurry ? kSamplingSwitchInterval : usual));
+  if (hurry) usual = SwitchInterval();
+  SetSwitchInterval(hurry ? kSamplingSwitchInterval : usual);
 }
 
 void TryWithGil(const std::function<void()>& work) {
-  WithGil([&work] {
-    Translated([&work]() -> PyObject* { return work(), nullptr; });
-    PyErr_Clear();
-  });
+  WithGil([&work] { Quietly(work); });
 }
 
 // One request. Its own thread waits for the GIL, so that the answer need not.

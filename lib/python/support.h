@@ -93,6 +93,12 @@ PyObject* Translated(auto&& body) {
   }
 }
 
+// Runs `work`, and drops any exception that it raises.
+void Quietly(auto&& work) {
+  Translated([&work]() -> PyObject* { return work(), nullptr; });
+  PyErr_Clear();
+}
+
 // A method table entry for `PyObject* Function(Self&, Call)`.
 template <typename Self, PyObject* (*Function)(Self&, Call)>
 PyMethodDef Method(const char* name, const char* doc) {
