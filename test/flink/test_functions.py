@@ -1,5 +1,6 @@
 """Every kind of function, in every mode, and every way to get the package to a worker."""
 
+import re
 import subprocess
 
 import pytest
@@ -12,13 +13,29 @@ from support.waiting import wait_for
 THREAD_MODE = {"python.execution-mode": "thread"}
 
 
+def health(probe, name, udf):
+    """The job's series of one health metric of a function."""
+    scrapes = [node.daemon.scrape() for node in probe.cluster.task_managers]
+    labels = {"job_id": probe.job.id, "udf": udf}
+    return [each for s in scrapes for each in s.series(f"udfmetrics_udf_{name}", **labels)]
+
+
+def wait_for_health(probe, name, udf, values):
+    wait_for(lambda: [value for _, value in health(probe, name, udf)] == values, PATIENCE, 0.1)
+
+
 def test_prometheus_sums_both_daemons_to_the_record_count_after_the_job(cluster, new_prometheus):
     job = cluster.submit("-py", HERE / "jobs/kinds_job.py", "5000").finish()
+    kinds = ["map", "chained", "keyed", "scalar", "fused", "pandas", "table", "aggregate"]
+    kinds += ["async"] if flink_version() >= (2, 3) else []
+
+    def all_have_their_labels():
+        return cluster.scrape().total(OPERATOR + "kind_rows", job_id=job.id) >= 5000 * len(kinds)
+
+    wait_for(all_have_their_labels, PATIENCE, 0.1)
     server = new_prometheus([node.daemon.port for node in cluster.task_managers])
     rows = f'{OPERATOR}kind_rows{{job_id="{job.id}"}}'
     sums = {s["metric"]["kind"]: s["value"][1] for s in server.query(f"sum by (kind) ({rows})")}
-    kinds = ["map", "chained", "keyed", "scalar", "fused", "pandas", "table", "aggregate"]
-    kinds += ["async"] if flink_version() >= (2, 3) else []
     assert sums == dict.fromkeys(kinds, "5000")
     calls = f'sum by (udf) (udfmetrics_udf_calls_total{{job_id="{job.id}"}})'
     calls = {s["metric"]["udf"]: int(s["value"][1]) for s in server.query(calls)}
@@ -53,13 +70,17 @@ def test_the_workers_of_a_cancelled_job_do_not_count_as_crashed(cluster, new_pro
 def test_the_java_examples_last_count_outlives_it(cluster, java_functions):
     job = cluster.submit("-c", "ParseValue", java_functions).finish()
 
-    def series(name):
-        return cluster.scrape().series(f"{OPERATOR}deltastream_udf_{name}", job_id=job.id)
+    last = {"myCounter": [100], "myMeter_count": [1000], "myMeter": [], "myGauge": []}
 
-    wait_for(lambda: not series("myGauge"))
-    assert [value for _, value in series("myCounter")] == [100]
-    assert [value for _, value in series("myMeter_count")] == [1000]
-    assert not series("myMeter")
+    def served(scrape, name):
+        found = scrape.series(f"{OPERATOR}deltastream_udf_{name}", job_id=job.id)
+        return [value for _, value in found]
+
+    def only_the_totals_remain():
+        scrape = cluster.scrape()
+        return {name: served(scrape, name) for name in last} == last
+
+    wait_for(only_the_totals_remain, PATIENCE, 0.1)
 
 
 def test_a_group_whose_first_bundle_hangs_is_served_under_one_label_set(new_probe):
@@ -98,8 +119,8 @@ def test_without_the_hook_stock_metrics_are_forwarded_and_the_explicit_form_work
         "import udfmetrics.flink; ours = udfmetrics.flink.metric_group(context)\n"
         "ours.distribution('explicit').update(2.5); group.counter('stock').inc(4)"
     )
-    wait_for(lambda: probe.values("stock") == [4, 4], 60, 0.1)
-    wait_for(lambda: probe.values("explicit_sum") == [2.5, 2.5], 60, 0.1)
+    wait_for(lambda: probe.values("stock") == [4, 4], PATIENCE, 0.1)
+    wait_for(lambda: probe.values("explicit_sum") == [2.5, 2.5], PATIENCE, 0.1)
     assert "udfmetrics_scope" not in cluster.scrape().text
     probe.job.cancel()
 
@@ -108,8 +129,8 @@ def test_without_the_hook_stock_metrics_are_forwarded_and_the_explicit_form_work
         "import udfmetrics.flink\n"
         "udfmetrics.flink.metric_group(context, mirror=True).counter('copied').inc(3)"
     )
-    wait_for(lambda: probe.job.shown_in_web_ui("copied") == ["3", "3"], 60, 0.2)
-    wait_for(lambda: probe.values("copied") == [3, 3], 60, 0.1)
+    wait_for(lambda: probe.job.shown_in_web_ui("copied") == ["3", "3"], PATIENCE, 0.2)
+    wait_for(lambda: probe.values("copied") == [3, 3], PATIENCE, 0.1)
 
 
 def test_the_package_can_be_shipped_with_the_job(new_probe, stock_python, tmp_path):
@@ -127,34 +148,49 @@ def test_a_datastream_function_in_thread_mode(new_probe):
         "group.gauge('height', lambda: 3.5); time.sleep(0.3); result = os.getpid()"
     )
     assert set(pids) == {node.process.pid for node in probe.cluster.task_managers}
-    wait_for(lambda: probe.job.shown_in_web_ui("threaded") == ["2", "2"], 60, 0.2)
+    wait_for(lambda: probe.job.shown_in_web_ui("threaded") == ["2", "2"], PATIENCE, 0.2)
     assert probe.values("threaded") == [2, 2]
     assert probe.values("spread_sum") == [1.5, 1.5]
     assert probe.values("height") == [3.5, 3.5]
     probe.job.cancel()
-    wait_for(lambda: not probe.values("height"))
+    wait_for(lambda: not probe.values("height"), PATIENCE, 0.1)
 
 
 def test_a_table_function_in_thread_mode(new_probe):
-    probe = new_probe(settings=THREAD_MODE)
-    level = probe.directory / "level"
-    level.write_text("1")
+    probe = new_probe("--flanked", settings=THREAD_MODE).start()
+    calls = probe.directory / "calls"
     pids = probe.run(
-        f"group.gauge('inside_level', lambda: int(open({str(level)!r}).read()))\n"
-        "group.counter('inside').inc(2); result = os.getpid()"
+        f"group.gauge('inside_level', lambda: open({str(calls)!r}, 'a').write('called'))\n"
+        "group.counter('inside').inc(2)\n"
+        "import logging; logging.getLogger('probe').error('on purpose')\n"
+        "time.sleep(0.3); result = os.getpid()"
     )
-    nodes = probe.cluster.task_managers
-    assert set(pids) == {node.process.pid for node in nodes}
-    for node in nodes:
-        assert node.daemon.scrape().value(OPERATOR + "inside") == 2
+    assert set(pids) == {node.process.pid for node in probe.cluster.task_managers}
+    wait_for(lambda: probe.job.shown_in_web_ui("inside") == ["2", "2"], PATIENCE, 0.2)
+    wait_for(lambda: probe.values("inside_level") == [6, 6], PATIENCE, 0.1)
+    assert probe.values("inside") == [2, 2]
+
+    for udf in ("before", "TableProbe", "after"):
+        wait_for_health(probe, "calls_total", udf, [2, 2])
+    wait_for_health(probe, "call_seconds_count", "TableProbe", [2, 2])
+    wait_for_health(probe, "log_records_total", "TableProbe", [1, 1])
+    operators = [
+        {labels["operator_name"] for labels, _ in health(probe, "calls_total", udf)}
+        for udf in ("before", "TableProbe", "after")
+    ]
+    steps = [re.fullmatch(r"Python(Calc|Correlate)_(\d+)_", name) for (name,) in operators]
+    assert [step[1] for step in steps] == ["Calc", "Calc", "Correlate"]
+    assert int(steps[0][2]) < int(steps[1][2])
+    for labels, _ in probe.cluster.scrape().series(OPERATOR + "inside", job_id=probe.job.id):
+        assert (len(labels), {labels["operator_name"]}) == (11, operators[1])
+
     probe.job.cancel()
 
-    def is_still_called():
-        value = int(level.read_text()) + 1
-        level.write_text(str(value))
-        return nodes[0].daemon.scrape().value(OPERATOR + "inside_level") == value
+    def gauge_is_neither_served_nor_called():
+        before = calls.stat().st_size
+        return not probe.values("inside_level") and calls.stat().st_size == before
 
-    wait_for(lambda: not is_still_called() and not is_still_called(), 60, 0.2)
+    wait_for(gauge_is_neither_served_nor_called, PATIENCE, 0.1)
 
 
 @pytest.mark.full
@@ -165,5 +201,6 @@ def test_the_python_examples_on_a_cluster(cluster):
     ):
         job = cluster.submit("-py", ROOT / "examples/flink" / script).finish()
         wait_for(
-            lambda j=job, n=name, t=total: cluster.scrape().total(OPERATOR + n, job_id=j.id) == t
+            lambda j=job, n=name, t=total: cluster.scrape().total(OPERATOR + n, job_id=j.id) == t,
+            PATIENCE,
         )

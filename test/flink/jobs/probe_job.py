@@ -11,7 +11,7 @@ from pyflink.common import Duration, Types, WatermarkStrategy
 from pyflink.datastream import MapFunction, StreamExecutionEnvironment
 from pyflink.datastream.connectors.file_system import FileSource, StreamFormat
 from pyflink.table import ScalarFunction, StreamTableEnvironment
-from pyflink.table.udf import udf
+from pyflink.table.udf import udf, udtf
 
 
 class Interpreter:
@@ -65,11 +65,20 @@ class StreamProbe(MapFunction):
         return self.interpreter.run(record)
 
 
+def before(record):
+    return record
+
+
+def after(record):
+    yield record
+
+
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("directory")
     parser.add_argument("--datastream", action="store_true")
     parser.add_argument("--java", nargs="*", default=[], help="functions to call on each record")
+    parser.add_argument("--flanked", action="store_true", help="by two more Python operators")
     args = parser.parse_args()
 
     env = StreamExecutionEnvironment.get_execution_environment()
@@ -87,12 +96,17 @@ def main():
     tables = StreamTableEnvironment.create(env)
     tables.create_temporary_view("records", tables.from_data_stream(records))
     tables.create_temporary_function("probe", udf(TableProbe(args.directory), result_type="STRING"))
-    call = "probe(f0)"
+    call, source = "probe(f0)", "records"
+    if args.flanked:
+        tables.create_temporary_function("before_f", udf(before, result_type="STRING"))
+        tables.create_temporary_function("after_f", udtf(after, result_types=["STRING"]))
+        probed = "SELECT probe(TRIM(before_f(f0))) AS p FROM records"
+        call, source = "s", f"({probed}), LATERAL TABLE(after_f(p)) AS t(s)"
     for name in args.java:
         tables.create_java_temporary_function(name, name)
         call = f"{name}({call})"
     tables.execute_sql("CREATE TABLE nowhere (s STRING) WITH ('connector' = 'blackhole')")
-    tables.execute_sql(f"INSERT INTO nowhere SELECT {call} FROM records")
+    tables.execute_sql(f"INSERT INTO nowhere SELECT {call} FROM {source}")
 
 
 if __name__ == "__main__":

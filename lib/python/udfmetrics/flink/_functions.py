@@ -7,13 +7,12 @@ an adapter of its own, a wrapper in that adapter.
 from __future__ import annotations
 
 import functools
-import importlib
 import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import PurePath
-from types import FunctionType, MethodType, ModuleType
+from types import FunctionType, MethodType
 from typing import Any
 
 from udfmetrics import _health, _native
@@ -140,11 +139,8 @@ def loading() -> Iterator[Functions]:
         _loading.functions = None
 
 
-@functools.cache
-def patch_unpickling() -> ModuleType:
-    """Hooks and returns the module through which functions reach a worker."""
-    pickle = importlib.import_module("pyflink.fn_execution.pickle")
-    loads: Callable[[bytes], Any] = pickle.loads
+def wrapping(loads: Callable[[bytes], Any]) -> Callable[[bytes], Any]:
+    """Returns a `loads` that obeys `loading`."""
 
     @functools.wraps(loads)
     def loads_and_wrap(payload: bytes) -> Any:
@@ -152,5 +148,4 @@ def patch_unpickling() -> ModuleType:
         functions: Functions | None = getattr(_loading, "functions", None)
         return loaded if functions is None else functions.wrap(loaded)
 
-    pickle.loads = loads_and_wrap  # type: ignore[attr-defined]
-    return pickle
+    return loads_and_wrap

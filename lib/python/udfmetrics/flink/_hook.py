@@ -7,13 +7,14 @@ metrics on, in any API and mode, passes once through `_intercept` before its fun
 from __future__ import annotations
 
 import functools
+import importlib
 import threading
 import time
 from collections.abc import Callable, Iterator
 from types import GeneratorType, ModuleType
 from typing import Any
 
-from udfmetrics.flink import _functions
+from udfmetrics.flink import _functions, _task
 from udfmetrics.flink._link import Link, in_thread_mode, known_variables
 
 # Thread mode has no bundles. These calls sync instead, at most once a period.
@@ -21,10 +22,28 @@ _THREAD_MODE_CALLS = ("open", "process_element", "process_element1", "process_el
 _THREAD_MODE_PERIOD = 0.2
 
 _being_built = threading.local()
+_originals: list[tuple[object, str, object]] = []
 
 
 def patch(module: ModuleType) -> None:
-    """Hooks a module that has just been imported. Raises if it is not as expected."""
+    """Hooks a module that has just been imported. If it is not as expected, unhooks all and raises.
+
+    Operations that exist already keep their groups.
+    """
+    try:
+        _patch(module)
+    except Exception:
+        while _originals:
+            setattr(*_originals.pop())
+        raise
+
+
+def _replace(owner: object, name: str, value: object) -> None:
+    _originals.append((owner, name, getattr(owner, name)))
+    setattr(owner, name, value)
+
+
+def _patch(module: ModuleType) -> None:
     name = module.__name__.removeprefix("pyflink.fn_execution.")
     if name == "table.operations":
         _patch_operation(module.BaseOperation)
@@ -38,11 +57,20 @@ def patch(module: ModuleType) -> None:
         _watch_functions(module.StatefulOperation)
     elif name == "datastream.process.async_function.operation":
         _watch_functions(module.AsyncOperation)
-        vars(module)["pickle"] = _functions.patch_unpickling()  # it alone uses Python's own
+        _replace(module, "pickle", _patch_unpickling())  # it alone uses Python's own
     elif name == "datastream.embedded.runtime_context":
         _patch_embedded_context(module.StreamingRuntimeContext)
     elif name == "datastream.embedded.operations":
-        module.extract_process_function = _hooked_extract(module.extract_process_function)  # type: ignore[attr-defined]
+        extract = _hooked_extract(module.extract_process_function)
+        _replace(module, "extract_process_function", extract)
+
+
+@functools.cache
+def _patch_unpickling() -> ModuleType:
+    """Hooks and returns the module through which functions reach a worker."""
+    pickle = importlib.import_module("pyflink.fn_execution.pickle")
+    _replace(pickle, "loads", _functions.wrapping(pickle.loads))
+    return pickle
 
 
 def _intercept(operation: Any, link: Link) -> None:
@@ -74,19 +102,21 @@ def _patch_operation(cls: Any) -> None:
         stock = getattr(self, "base_metric_group", None)
         if stock is None:  # python.metric.enabled is false
             return
+        if in_thread_mode():
+            stock = _task.group_of_opening_operator() or stock
         link = Link(stock, known_variables(getattr(serialized_fn, "runtime_context", None)))
         self._udfmetrics_link = link
         self.base_metric_group = link.group
         self._update_gauge = lambda group: link.sync()
         _intercept(self, link)
 
-    cls.__init__ = hooked_init
+    _replace(cls, "__init__", hooked_init)
 
 
 def _watch_functions(cls: Any) -> None:
     """`cls` unpickles its functions in __init__. They get health metrics."""
     init = cls.__init__
-    _functions.patch_unpickling()
+    _patch_unpickling()
 
     @functools.wraps(init)
     def hooked_init(self: Any, *args: Any, **kwargs: Any) -> None:
@@ -94,7 +124,7 @@ def _watch_functions(cls: Any) -> None:
             init(self, *args, **kwargs)
         functions.attach(getattr(self, "_udfmetrics_link", None))
 
-    cls.__init__ = hooked_init
+    _replace(cls, "__init__", hooked_init)
 
 
 def _patch_embedded_context(cls: Any) -> None:
@@ -106,20 +136,21 @@ def _patch_embedded_context(cls: Any) -> None:
         link = _being_built.link = Link(get_stock_group(self), {})
         self.get_metrics_group = lambda: link.group
 
-    cls.__init__ = hooked_init
+    _replace(cls, "__init__", hooked_init)
 
 
 def _hooked_extract(extract: Callable[..., Any]) -> Callable[..., Any]:
     """`extract` makes one context, and returns the operation that uses it."""
-    _functions.patch_unpickling()
+    _patch_unpickling()
 
     @functools.wraps(extract)
     def hooked(*args: Any, **kwargs: Any) -> Any:
         with _functions.loading() as functions:
             operation = extract(*args, **kwargs)
-        link = vars(_being_built).pop("link")
-        functions.attach(link)
-        _intercept(operation, link)
+        # PyFlink keeps this function by name, so it may be called after the rest is unhooked.
+        if link := vars(_being_built).pop("link", None):
+            functions.attach(link)
+            _intercept(operation, link)
         return operation
 
     return hooked

@@ -8,6 +8,7 @@ gives the daemon the variables for that token.
 from __future__ import annotations
 
 import itertools
+import logging
 import os
 import sys
 import threading
@@ -63,7 +64,7 @@ class Link:
             flinks = dict(stock._metrics.getAllVariables())
             variables = {name[1:-1]: value for name, value in flinks.items()}
         else:
-            self._mirror = None  # a Table function in thread mode: its group leads nowhere
+            self._mirror = None  # PyFlink's group for a Table function in thread mode leads nowhere
         self._copies = mirror
         self._token = int.from_bytes(os.urandom(8), "little") >> 1 | 1 if self._mirror else 0
         self._marker = f"udfmetrics_{'mirror' if mirror else 'scope'}_{next(_marker_numbers)}"
@@ -99,7 +100,8 @@ class Link:
         changes = self.group._changes()
         if changes or len(self._roots) > 1:  # an operator without metrics shows no marker
             self._mark()
-        self._mirror.copy(changes)
+        if self._copies:
+            self._mirror.copy(changes)
 
     def close(self) -> None:
         for root in self._roots:
@@ -108,7 +110,15 @@ class Link:
     def _mark(self) -> None:
         if self._mirror is not None and not self._marked:
             self._marked = True
-            self._mirror.set_marker(self._marker, self._token)
+            try:
+                self._mirror.set_marker(self._marker, self._token)
+            except Exception as error:
+                self._copies = False  # without a marker, the plugin would forward the copies
+                logging.getLogger("udfmetrics").warning(
+                    "Flink's metric group is not as udfmetrics expects, so these metrics lack "
+                    "their job's labels and are not copied to Flink: %r",
+                    error,
+                )
 
     def _sync_as_gauge(self) -> int:
         self.sync()
