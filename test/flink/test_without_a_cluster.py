@@ -5,8 +5,19 @@ import zipfile
 
 import pytest
 
-from flink.cluster import FRUGAL_JVM, PATH, PLUGIN, PYTHON, flink_home
+from flink.cluster import (
+    FRUGAL_JVM,
+    HERE,
+    OUR_FACTORY,
+    PATH,
+    PATIENCE,
+    PLUGIN,
+    PYTHON,
+    build_jar,
+    flink_home,
+)
 from support.daemon import ROOT
+from support.waiting import wait_for
 
 IS_HOOKED = """
 from pyflink.fn_execution.table.operations import BaseOperation
@@ -48,6 +59,43 @@ def test_a_local_run_without_the_plugin_is_served_under_the_known_labels(daemon,
     assert series[0][0].keys() == {"task_name", "subtask_index", "task_attempt_num"}
 
 
+def test_java_metrics_that_block_cost_only_themselves(daemon, cleanup, tmp_path):
+    path = f"{build_jar(tmp_path / 'job.jar', HERE / 'java/Blocking.java')}:{PLUGIN}"
+    command = ["java", *FRUGAL_JVM.split(), f"-Djava.io.tmpdir={tmp_path}"]
+    command += ["-cp", f"{path}:{flink_home()}/lib/*", "Blocking", OUR_FACTORY]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    java = cleanup.enter_context(subprocess.Popen(command, env=daemon.env, **pipes))
+    cleanup.callback(java.kill)
+
+    def blocked_calls(order=""):
+        print(order, file=java.stdin, flush=True)
+        return int(java.stdout.readline())
+
+    def wait_until_served(**totals):
+        def served():
+            scrape = daemon.scrape()
+            return {name: scrape.total(name) for name in totals} == totals
+
+        wait_for(served, PATIENCE, 0.1)
+
+    blocked_calls()
+    wait_until_served(blocks=7, blocks_too=5, shard_blocks=100, healthy=1, slow=9)
+    blocked_calls("block")
+    wait_until_served(blocks=0, blocks_too=5, shard_blocks=0, healthy=2, lines=2)
+    assert daemon.scrape().refused("gauge_hung") > 100
+    blocked_calls("register")
+    wait_until_served(later=3, healthy=3)
+    assert blocked_calls() <= 2 + 16
+    blocked_calls("release")
+    wait_until_served(blocks=7, shard_blocks=100)
+
+    blocked_calls("block")
+    wait_until_served(blocks=0, shard_blocks=0)
+    blocked_calls("end")
+    wait_until_served(lines=1006)
+    wait_for(lambda: blocked_calls() == 0, PATIENCE, 0.1)
+
+
 def test_other_programs_load_only_the_finder(stock_python):
     code = "import sys; print(*sys.modules)"
     without = subprocess.run([stock_python, "-c", code], capture_output=True, text=True)
@@ -73,6 +121,37 @@ def test_an_unknown_pyflink_is_left_alone_with_one_warning(tmp_path, version, re
     assert done.stdout == "untouched\n"
     assert reason in done.stderr
     assert len(done.stderr.splitlines()) == 1
+
+
+def test_a_module_that_differs_unhooks_those_before_it(tmp_path):
+    (tmp_path / "runtime_context.py").write_text("class StreamingRuntimeContext: pass")
+    code = f"""{IS_HOOKED}
+from pyflink.fn_execution import pickle
+from pyflink.fn_execution.datastream import embedded
+embedded.__path__.insert(0, {str(tmp_path)!r})
+from pyflink.fn_execution.datastream.embedded import runtime_context
+{IS_HOOKED}
+print(hasattr(pickle.loads, "__wrapped__"))
+"""
+    done = python("-c", code)
+    assert done.stdout.split() == ["True", "True", "False", "False", "False"]
+    assert done.stderr.count("leaves PyFlink's metrics as they are") == 1
+
+
+def test_a_group_that_takes_no_marker_fails_no_bundle_and_gets_no_copies(daemon):
+    code = """
+from udfmetrics.flink._link import Link
+class OtherGroup:
+    def __init__(self, parent, name): pass
+    def counter(self, name): print("copied")
+link = Link(OtherGroup(None, None), {})
+for _ in range(2):
+    link.group.counter("rows").inc()
+    link.sync()
+"""
+    done = python("-c", code, env=daemon.env)
+    assert (done.stdout, len(done.stderr.splitlines())) == ("", 1)
+    assert daemon.scrape().value("rows") == 2
 
 
 def test_java_8_can_load_the_factory():

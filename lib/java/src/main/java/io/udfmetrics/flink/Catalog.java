@@ -30,7 +30,7 @@ final class Catalog {
 
     abstract void declare(FrameWriter out);
 
-    void update(FrameWriter out, Reading reading) {}
+    void update(FrameWriter out) {}
 
     abstract void withdraw(FrameWriter out);
   }
@@ -42,6 +42,8 @@ final class Catalog {
   private final Map<MetricGroup, Group> groups = new IdentityHashMap<>();
   private final List<Declared> declared = new ArrayList<>(); // by ascending id
   private final List<Declared> removed = new ArrayList<>(); // a group follows its metrics
+  private final List<Polled> leaving = new ArrayList<>(); // removed, and not yet read a last time
+  private final Readers readers = new Readers();
   private int lastId;
   private boolean hasNew;
   private boolean hasObsolete;
@@ -66,7 +68,7 @@ final class Catalog {
     if (metric == null) {
       return;
     }
-    metric.retire();
+    leaving.add(metric);
     boolean lingers = group.inOperator && metric.hasTotal() && removed.size() < MAX_WAITING;
     group.hasWaiting |= retire(metric, metric.sent || lingers);
     if (group.metrics.isEmpty()) {
@@ -75,8 +77,13 @@ final class Catalog {
     }
   }
 
-  /** Frees what the daemon need never hear of. */
+  /** Takes the last totals of removed metrics, and frees what the daemon need never hear of. */
   void sweep() {
+    if (!leaving.isEmpty()) {
+      readers.read(leaving, Polled::hasTotal);
+      leaving.forEach(Polled::release);
+      leaving.clear();
+    }
     if (hasObsolete) {
       declared.removeIf(item -> item.obsolete);
       hasObsolete = false;
@@ -93,12 +100,15 @@ final class Catalog {
       return;
     }
     sweep();
+    if (reading != Reading.NONE) {
+      readers.read(declared, metric -> metric.isDue(reading));
+    }
     for (Declared item : declared) {
       if (!item.sent) {
         item.declare(out);
         item.sent = true;
       }
-      item.update(out, reading);
+      item.update(out);
     }
     hasNew = false;
     for (Declared item : removed) {

@@ -20,10 +20,13 @@ final class Polled extends Catalog.Declared {
   private final String name;
   private final byte kind;
   private Metric metric; // null once Flink has removed it
+  private boolean skipped;
+  private Thread late; // a reader that stalled here, and owns the fields below until it ends
   private long count;
   private byte tag = Protocol.NUMBER_ABSENT;
   private long bits;
   private byte[] summary;
+  private String failure;
   private boolean changed;
 
   Polled(int id, int group, String name, Metric metric) {
@@ -38,12 +41,35 @@ final class Polled extends Catalog.Declared {
     return kind != Protocol.KIND_GAUGE;
   }
 
-  /** Takes the last reading and lets go of the metric, which may hold a job's class loader. */
-  void retire() {
-    if (hasTotal()) {
-      read();
-    }
+  Class<?> source() {
+    return metric.getClass();
+  }
+
+  /** A reading that came late is sent first, so that a metric which is always slow is served. */
+  boolean isDue(Catalog.Reading reading) {
+    return metric != null
+        && (late == null || late.isAlive())
+        && (reading == Catalog.Reading.ALL || hasTotal() && kind != Protocol.KIND_SUMMARY);
+  }
+
+  boolean isStalled() {
+    return late != null && late.isAlive();
+  }
+
+  void leaveTo(Thread reader) {
+    late = reader;
+  }
+
+  void skip() {
+    skipped = true;
+  }
+
+  /** Lets go of the metric, which may hold a job's class loader, as a stalled call of it does. */
+  void release() {
     metric = null;
+    if (late != null) {
+      late.interrupt();
+    }
   }
 
   @Override
@@ -55,14 +81,27 @@ final class Polled extends Catalog.Declared {
   }
 
   @Override
-  void update(FrameWriter out, Catalog.Reading reading) {
-    boolean due =
-        reading == Catalog.Reading.ALL
-            || reading == Catalog.Reading.COUNTS && hasTotal() && kind != Protocol.KIND_SUMMARY;
-    Throwable failure = due && metric != null ? read() : null;
+  void update(FrameWriter out) {
+    boolean stalled = isStalled();
+    if (skipped) {
+      skipped = false;
+      refuse(out, Protocol.REFUSAL_GAUGE_HUNG, "a call of it, or of its like, has not returned");
+      if (stalled) {
+        writeValue(out, Protocol.NUMBER_ABSENT, 0);
+      } else {
+        setValue(Protocol.NUMBER_ABSENT, 0);
+      }
+    }
+    if (stalled) {
+      return;
+    }
+    if (late != null) {
+      late = null;
+      changed = true;
+    }
     if (failure != null) {
-      out.begin(Protocol.REFUSED).u8(Protocol.REFUSAL_GAUGE_FAILED).u64(1);
-      out.text(name).text(describe(failure)).end();
+      refuse(out, Protocol.REFUSAL_GAUGE_FAILED, failure);
+      failure = null;
     }
     if (!changed) {
       return;
@@ -71,9 +110,7 @@ final class Polled extends Catalog.Declared {
     if (kind == Protocol.KIND_COUNTER || kind == Protocol.KIND_METER) {
       out.begin(Protocol.POLLED_TOTAL).u32(id).u64(count).end();
     }
-    if (kind == Protocol.KIND_GAUGE || kind == Protocol.KIND_METER) {
-      out.begin(Protocol.VALUE).u32(id).u8(tag).u64(bits).end();
-    }
+    writeValue(out, tag, bits);
     if (summary != null) {
       out.raw(summary);
     }
@@ -84,8 +121,8 @@ final class Polled extends Catalog.Declared {
     out.begin(Protocol.REMOVE).u32(id).end();
   }
 
-  /** Returns what the metric's own code threw, if anything. */
-  private Throwable read() {
+  /** Runs the metric's own code. Only {@link Readers} may call it. */
+  void read() {
     try {
       switch (kind) {
         case Protocol.KIND_COUNTER -> setCount(((Counter) metric).getCount());
@@ -96,13 +133,22 @@ final class Polled extends Catalog.Declared {
         }
         default -> setSummary((Histogram) metric);
       }
-      return null;
-    } catch (Throwable failure) {
+    } catch (Throwable thrown) {
       if (kind == Protocol.KIND_GAUGE) {
         setValue(Protocol.NUMBER_ABSENT, 0);
       }
-      return failure;
+      failure = describe(thrown);
     }
+  }
+
+  private void writeValue(FrameWriter out, byte valueTag, long valueBits) {
+    if (kind == Protocol.KIND_GAUGE || kind == Protocol.KIND_METER) {
+      out.begin(Protocol.VALUE).u32(id).u8(valueTag).u64(valueBits).end();
+    }
+  }
+
+  private void refuse(FrameWriter out, int reason, String detail) {
+    out.begin(Protocol.REFUSED).u8(reason).u64(1).text(name).text(detail).end();
   }
 
   private void setCount(long value) {
@@ -162,7 +208,7 @@ final class Polled extends Catalog.Declared {
   private static String describe(Throwable failure) {
     try {
       return String.valueOf(failure.toString());
-    } catch (RuntimeException e) {
+    } catch (RuntimeException | Error e) {
       return failure.getClass().getName();
     }
   }

@@ -13,7 +13,7 @@ import java.util.concurrent.ConcurrentLinkedQueue;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** The reporter's one thread. It owns all state, reads the metrics and talks to the daemon. */
+/** The reporter's thread. It owns all state, has the metrics read and talks to the daemon. */
 final class Pusher {
   private static final Logger LOG = LoggerFactory.getLogger(UdfMetricsReporter.class);
   private static final long TICK_MILLIS = 500;
@@ -73,7 +73,7 @@ final class Pusher {
     try (selector) {
       while (!stopping) {
         guarded(this::step);
-        Thread.interrupted(); // a gauge may have set the flag, which would end every wait at once
+        Thread.interrupted(); // the flag would end every wait at once
         selector.select(key -> {}, TICK_MILLIS);
       }
       guarded(this::sayGoodbye);

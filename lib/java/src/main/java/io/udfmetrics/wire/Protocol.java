@@ -42,6 +42,7 @@ public final class Protocol {
   public static final byte NUMBER_REAL = 2;
 
   public static final int REFUSAL_GAUGE_FAILED = 1;
+  public static final int REFUSAL_GAUGE_HUNG = 2;
 
   private Protocol() {}
 }

@@ -1,0 +1,108 @@
+package io.udfmetrics.flink;
+
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Predicate;
+import org.apache.flink.metrics.Metric;
+
+/**
+ * Runs the metrics' own code on other threads, so that a metric which blocks costs only itself.
+ *
+ * <p>One thread reads them in turn. When it stalls, it is left to that metric and another goes on.
+ */
+final class Readers {
+  private static final long STALL_MILLIS = 10;
+  private static final long LATE_MILLIS = 200;
+  // Metrics of one class tend to block together, and each that does keeps a thread.
+  private static final int MAX_STALLED_OF_A_CLASS = 16;
+  // Every job brings new classes, so beyond this only those on Flink's own class path are read.
+  private static final int MAX_STALLED = 256;
+
+  // While a reader runs, this object's lock guards these.
+  private final Map<Thread, Class<?>> stalled = new HashMap<>();
+  private Iterator<? extends Catalog.Declared> rest;
+  private Predicate<Polled> isDue;
+  private Thread reader;
+  private Polled current;
+
+  /** Returns once each metric that is due has been read, skipped or left to a stalled thread. */
+  void read(List<? extends Catalog.Declared> items, Predicate<Polled> isDue) {
+    this.rest = items.iterator();
+    this.isDue = isDue;
+    List<Thread> late = new ArrayList<>();
+    for (Thread thread = startReader(); !finishes(thread); thread = startReader()) {
+      late.add(thread);
+    }
+    // A CPU quota or a garbage collection can hold up the quickest of metrics.
+    long deadline = System.nanoTime() + TimeUnit.MILLISECONDS.toNanos(LATE_MILLIS);
+    for (Thread thread : late) {
+      await(thread, deadline - System.nanoTime());
+    }
+  }
+
+  private synchronized Thread startReader() {
+    stalled.keySet().removeIf(thread -> !thread.isAlive());
+    current = null;
+    reader = new Thread(this::readInTurn, "udfmetrics-reader");
+    reader.start(); // a daemon thread, like the one that starts it
+    return reader;
+  }
+
+  private void readInTurn() {
+    for (Polled metric = next(); metric != null; metric = next()) {
+      metric.read();
+    }
+  }
+
+  private synchronized Polled next() {
+    if (Thread.currentThread() != reader) {
+      return null;
+    }
+    while (rest.hasNext()) {
+      if (rest.next() instanceof Polled metric && isDue.test(metric)) {
+        if (!metric.isStalled() && (stalled.isEmpty() || mayStall(metric.source()))) {
+          return current = metric;
+        }
+        metric.skip();
+      }
+    }
+    return current = null;
+  }
+
+  private boolean mayStall(Class<?> source) {
+    return Collections.frequency(stalled.values(), source) < MAX_STALLED_OF_A_CLASS
+        && (stalled.size() < MAX_STALLED
+            || source.getClassLoader() == Metric.class.getClassLoader());
+  }
+
+  /** Waits for as long as the thread gets on. */
+  private boolean finishes(Thread thread) {
+    Polled seen = null;
+    while (thread.isAlive()) {
+      synchronized (this) {
+        if (current != null && current == seen) {
+          current.leaveTo(thread);
+          stalled.put(thread, current.source());
+          reader = null;
+          return false;
+        }
+        seen = current;
+      }
+      await(thread, TimeUnit.MILLISECONDS.toNanos(STALL_MILLIS));
+    }
+    return true;
+  }
+
+  private static void await(Thread thread, long nanos) {
+    try {
+      TimeUnit.NANOSECONDS.timedJoin(thread, nanos);
+    } catch (InterruptedException e) {
+      // Only Pusher.stop ends this thread.
+    }
+  }
+}
