@@ -11,6 +11,7 @@ import pytest
 
 from support import wire
 from support.daemon import ROOT
+from support.waiting import wait_for
 
 HERE = Path(__file__).parent
 SECONDS = int(os.environ.get("FUZZ_SECONDS", "8"))
@@ -45,14 +46,14 @@ def seeds(daemon, new_worker, new_raw_worker):
     new_worker(daemon, ALL_KINDS)
     new_raw_worker(daemon, *PLUGIN, flags=wire.FLINK_REPORTER)
     new_raw_worker(daemon, *PYTHON)
-    daemon.scrape()
-    cells = next(daemon.cells.iterdir()).read_bytes()
+    wait_for(lambda: daemon.scrape().text and daemon.state.exists())
+    cells = daemon.cell_files()[0].read_bytes()
     page = struct.pack("<IiB5d16Q", 4, 512, 0, 2, 1, 0, 1, 1, 2, *[0] * 15)
     distribution = (wire.metric(4, 1, "d", wire.DISTRIBUTION), wire.frame(8, page))
     pieces = [(b"\0", *PYTHON, *distribution), (b"\x45", *PLUGIN), (b"\x14",), (b"\x71", *ENDINGS)]
     return {
         "cell_file": [cells[64 : struct.unpack_from("<Q", cells, 16)[0]]],
-        "state": [Path(f"{daemon.socket}.state").read_bytes()[12:-8]],
+        "state": [daemon.state.read_bytes()[12:-8]],
         "frames": [bytes([n]) + b"\xfe\xfe".join(map(b"".join, pieces)) for n in (0, 4, 5)],
     }
 

@@ -60,12 +60,9 @@ def test_workers_that_come_and_go_leave_no_series(daemon, new_worker):
 
 
 def test_an_idle_worker_wakes_about_once_a_second(daemon, worker):
-    worker.run("import resource; watch(len)")
+    worker.run("watch(len)")
     wait_for(lambda: daemon.scrape().value("udfmetrics_worker_up"))
-    wakes = worker.run("""
-def wakes(): return resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
-before = wakes(); time.sleep(3); result = wakes() - before
-""")
+    wakes, _ = worker.idle_cost(3)
     assert wakes < 20
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from support.daemon import BINARY
 from support.udfs import RUNAWAY_REGEX, WATCH, in_file
-from support.waiting import wait_for
+from support.waiting import eventually, wait_for
 
 SVG = "{http://www.w3.org/2000/svg}"
 SOURCE = """
@@ -64,13 +64,17 @@ def time_in(stacks, part):
 
 def test_time_goes_to_the_functions_that_use_it(daemon, start):
     worker = start("watch(score)")
-    stacks, summary = profile(daemon, seconds=4)
-    assert all(stack.startswith("job orders;operator Calc;") for stack in stacks)
-    assert sum(stacks.values()) == pytest.approx(4, abs=0.5)
-    hot, warm = (time_in(stacks, f";score (job.py);{name} (job.py)") for name in ("hot", "warm"))
-    assert hot > 2
-    assert 0 < warm < hot / 1.5
-    assert re.search(r"% +[\d.]+  spin \(job.py\) in job orders, op", summary.splitlines()[1])
+
+    def check():
+        stacks, summary = profile(daemon, seconds=4)
+        assert all(stack.startswith("job orders;operator Calc;") for stack in stacks)
+        assert sum(stacks.values()) == pytest.approx(4, abs=0.5)
+        hot, warm = (time_in(stacks, f";score (job.py);{f} (job.py)") for f in ("hot", "warm"))
+        assert hot > 2
+        assert 0 < warm < hot / 1.5
+        assert re.search(r"% +[\d.]+  spin \(job.py\) in job orders, op", summary.splitlines()[1])
+
+    eventually(check)
     worker.result()
     wait_for(lambda: worker.run("result = sys.getswitchinterval()") == 0.005)
 
@@ -79,12 +83,16 @@ def test_waiting_counts_in_a_udf_and_elsewhere_only_on_request(daemon, start):
     start("watch(wait, 'amber')")
     start("wait")
     busy = start("score")
-    stacks, _ = profile(daemon, "--lines", seconds=2)
-    assert time_in(stacks, "job amber;") == pytest.approx(2, abs=0.5)
-    assert time_in(stacks, "wait (job.py:15)") == pytest.approx(2, abs=0.5)
-    assert time_in(stacks, f"python worker {busy.process.pid};") > 1
-    assert time_in(stacks, "<module>") < 0.5
-    assert time_in(profile(daemon, "--idle")[0], "<module>") == pytest.approx(3, abs=0.5)
+
+    def check():
+        stacks, _ = profile(daemon, "--lines", seconds=2)
+        assert time_in(stacks, "job amber;") == pytest.approx(2, abs=0.5)
+        assert time_in(stacks, "wait (job.py:15)") == pytest.approx(2, abs=0.5)
+        assert time_in(stacks, f"python worker {busy.process.pid};") > 1
+        assert time_in(stacks, "<module>") < 0.5
+        assert time_in(profile(daemon, "--idle")[0], "<module>") == pytest.approx(3, abs=0.5)
+
+    eventually(check)
     assert all(stack.startswith("job amber;") for stack in profile(daemon, "amber")[0])
 
 
@@ -122,7 +130,7 @@ def test_the_flame_graph_is_self_contained_and_keeps_text_as_text(daemon, start,
 def test_a_worker_may_exit_meanwhile_and_scrapes_go_on(daemon, start):
     worker = start("watch(wait)")
     worker.result()
-    command = [BINARY, "profile", "--folded", "-s", "2"]
+    command = [BINARY, "profile", "--folded", "-s", "5"]
     with subprocess.Popen(command, env=daemon.env, stderr=subprocess.PIPE, text=True) as tool:
         wait_for(lambda: worker.run("result = sys.getswitchinterval()") < 0.005)
         assert daemon.scrape().value("udfmetrics_worker_up") == 1

@@ -39,6 +39,7 @@ def test_it_ingests_and_serves_until_the_last_values_are_scraped(patient, new_wo
 def test_a_busy_worker_keeps_it_serving(patient, new_worker):
     worker = new_worker(patient, ROWS + "import select")
     worker.begin("while not select.select([0], [], [], 0.001)[0]: rows.inc()")
+    wait_for(lambda: patient.scrape().value("rows"))
     terminate(patient)
     for _ in range(3):
         patient.scrape()

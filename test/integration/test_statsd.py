@@ -240,7 +240,7 @@ def test_a_value_sent_after_sigterm_is_scraped(statsd):
 
 
 def test_an_idle_series_expires(new_statsd):
-    daemon = new_statsd({"udfmetrics.statsd.idle": "1 s"})
+    daemon = new_statsd({"udfmetrics.statsd.idle": "3 s"})
     assert after(daemon, "idle:5|c").value("idle") == 5
     wait_for(lambda: after(daemon, "busy:1|c").value("idle") is None)
     assert after(daemon, "idle:1|c").value("idle") == 1

@@ -42,6 +42,16 @@ class Worker(Process):
         self.begin(code)
         return self.result()
 
+    def idle_cost(self, seconds):
+        """How often its threads wake while it sleeps for `seconds`, and the CPU time they use."""
+        return self.run(f"""
+import resource, time
+def usage(): return resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw, time.process_time()
+before = usage()
+time.sleep({seconds})
+result = [after - earlier for after, earlier in zip(usage(), before)]
+""")
+
     def finish(self):
         self.process.communicate(timeout=30)
         assert self.process.returncode == 0

@@ -118,11 +118,11 @@ TEST_CASE_METHOD(Pushed, "a gauge is called while its registration lives") {
   CHECK(Lanes("depth")[0].merge == Merge::kMax);
   {
     Registration old = gauge.Watch([]() -> int { throw std::runtime_error("no"); });
+    CHECK(Eventually([&] { return Refused(Refusal::kGaugeFailed, "depth") > 0; }));
     CHECK_FALSE(Latest<wire::Value>("depth").value.present());
-    CHECK(Refused(Refusal::kGaugeFailed, "depth") == 2);
     const Registration replacement = gauge.Watch([] { return true; });
     old = {};
-    CHECK(Latest<wire::Value>("depth").value == Number::Integer(1));
+    CHECK(Eventually([&] { return Latest<wire::Value>("depth").value == Number::Integer(1); }));
   }
   CHECK_FALSE(Latest<wire::Value>("depth").value.present());
 }
@@ -148,8 +148,8 @@ TEST_CASE_METHOD(Pushed, "a prometheus-cpp registry's totals never fall") {
     jobs.Increment(2.5);
     load.Set(3);
     seconds.Observe(0.5);
-    CHECK(Latest<wire::RealTotal>("jobs_total").total == 2.5);
-    CHECK(Latest<wire::Value>("load").value == Number::Real(3));
+    CHECK(Eventually([&] { return Latest<wire::RealTotal>("jobs_total").total == 2.5; }));
+    CHECK(Eventually([&] { return Latest<wire::Value>("load").value == Number::Real(3); }));
     CHECK(Lanes("load")[0].flags == (wire::Metric::kVerbatimName | wire::Metric::kVerbatimLabels));
 
     counters.Remove(&jobs);

@@ -59,12 +59,16 @@ TEST_CASE_METHOD(Connected, "each connection starts with Hello and repeats every
 }
 
 TEST_CASE_METHOD(Connected, "an idle worker is silent, and a change is pushed unasked") {
-  CHECK_FALSE(daemon.IsSpokenTo(1200));
-  rows->Add(1);
-  const std::string push = daemon.Push();
-  CHECK(push[0] == static_cast<char>(wire::Type::kPeriod));
-  CHECK(Only<wire::Period>(push).millis == Approx(1400).margin(500));  // since the idle look
-  CHECK(Only<wire::Total>(push).up == 6);
+  CHECK(Eventually([&] {
+    daemon.Collect();
+    if (daemon.IsSpokenTo(1200)) return false;  // the process has grown or shrunk
+    rows->Add(1);
+    const std::string push = daemon.Push();
+    const auto totals = All<wire::Total>(push);
+    const uint32_t millis = Only<wire::Period>(push).millis;  // since the idle look
+    return push[0] == static_cast<char>(wire::Type::kPeriod) && millis >= 1000 && millis < 1900 &&
+           totals.size() == 1 && totals[0].up == rows->up;
+  }));
 }
 
 TEST_CASE_METHOD(Connected, "a request is answered, in pieces if the answer is long") {

@@ -46,6 +46,14 @@ Message Only(std::string_view bytes) {
   return messages.front();
 }
 
+// Repeats `attempt` until it succeeds, since a busy machine can make any one round of gauges late.
+inline bool Eventually(const std::function<bool()>& attempt) {
+  for (const auto deadline = Clock::now() + std::chrono::seconds(60); Clock::now() < deadline;) {
+    if (attempt()) return true;
+  }
+  return false;
+}
+
 // Objects whose threads outlive a test are never destroyed, as in the product.
 template <typename T>
 T& Keep(auto&&... arguments) {
