@@ -42,7 +42,11 @@ void ReadKeys(const Node& map, const std::map<std::string, Reader>& readers) {
     if (const auto found = readers.find(key.Scalar()); found != readers.end()) {
       return found->second(value);
     }
-    std::string problem = "unknown key " + key.Scalar() + "; the keys here are:";
+    // With no space after its colon, a key runs on into its value, which may be a secret.
+    const std::string name = key.Scalar().substr(0, key.Scalar().find_first_of(":= \t\n"));
+    std::string problem = name == key.Scalar() ? "unknown key " + name
+                                               : "write `" + name + ": value`, with the space";
+    problem += "; the keys here are:";
     for (const auto& reader : readers) problem.append(" ").append(reader.first);
     Reject(key, problem);
   });
@@ -85,6 +89,9 @@ TlsSettings ReadTls(const Node& node, const std::filesystem::path& directory) {
   for (Pem* pem : {&tls.cert, &tls.key, &tls.client_ca}) {
     if (pem->file.empty()) continue;
     if (!pem->text.empty()) Reject(node, "give cert, key and client_ca inline or as a file");
+    if (RE2::PartialMatch(pem->file, "-----|\n")) {
+      Reject(node, "a key that ends in _file takes a path; for PEM text, leave that ending out");
+    }
     pem->file = directory / pem->file;
   }
   return tls;
@@ -111,7 +118,7 @@ void ReadUsers(const Node& node, std::map<std::string, std::string>& users) {
     if (user.Scalar().find(':') != std::string::npos) Reject(user, "a user cannot hold a colon");
     if (!hash.IsScalar() ||
         !RE2::FullMatch(hash.Scalar(), R"(\$2[aby]\$(0[4-9]|[12]\d|3[01])\$[./A-Za-z0-9]{53})")) {
-      Reject(user, "expected a bcrypt hash, as from `htpasswd -nBC 10 " + user.Scalar() + "`");
+      Reject(user, "expected a bcrypt hash, as from `htpasswd -nBC 10 USER`");
     }
     users[user.Scalar()] = hash.Scalar();
   });
