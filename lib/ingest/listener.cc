@@ -7,6 +7,7 @@
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <filesystem>
+#include <optional>
 #include <set>
 
 #include "ingest/socket_file.h"
@@ -25,6 +26,8 @@ constexpr size_t kReplyPiece = size_t{256} << 10;
 constexpr Time kGreetingTime = 10'000;
 constexpr std::chrono::milliseconds kAcceptPause{100};
 constexpr size_t kOwnDescriptors = 64;  // for the listeners, files and outputs
+// Past the limit, so that `ping`, which is the liveness probe, and the other commands get through.
+constexpr size_t kSpareConnections = 8;
 
 constexpr std::string_view kWrongSocket =
     "this is the native socket, which takes no text; send StatsD lines to udfmetrics.statsd.socket "
@@ -41,6 +44,18 @@ size_t DescriptorsForWorkers(const config::Limits& limits) {
 class Connection;
 
 struct Hub {
+  // Counts and returns the reason if there are more than `spare` connections past the limit.
+  std::optional<std::string> Excess(size_t spare) {
+    const config::Limits& limits = store.settings().limits;
+    const size_t most = std::min(limits.connections, DescriptorsForWorkers(limits));
+    if (connections.size() <= most + spare) return std::nullopt;
+    std::string reason = most == limits.connections
+                             ? "a connection is past udfmetrics.limits.connections"
+                             : "a connection is past what the daemon's `ulimit -n` allows";
+    refusals.Add(Refusal::kConnectionLimit, reason);
+    return reason;
+  }
+
   store::Store& store;
   store::Refusals& refusals;
   Workers* workers = nullptr;
@@ -134,6 +149,7 @@ class Connection final : public Link, public std::enable_shared_from_this<Connec
     }
     const auto hello = frame->As<wire::Hello>();
     if (hub_.store.IsFinished(hello.worker)) return Close("this worker has ended");
+    if (const auto excess = hub_.Excess(0)) return Close(*excess);
     who_ = WorkerInfo{hello}.Mention();
     hub_.workers->Connect(*this, hello);
     worker_ = hello.worker;
@@ -274,8 +290,6 @@ class Listener::Impl {
 
   // False if it cannot accept, as with no descriptors left.
   bool Accept() {
-    const config::Limits& limits = hub_.store.settings().limits;
-    const size_t most = std::min(limits.connections, DescriptorsForWorkers(limits));
     for (int turn = 0; turn < SOMAXCONN; ++turn) {
       const int accepted =
           accept4(acceptor_.native_handle(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
@@ -287,17 +301,12 @@ class Listener::Impl {
       }
       const auto connection =
           std::make_shared<Connection>(hub_, Stream(acceptor_.get_executor(), accepted));
-      if (hub_.connections.size() >= most) {
-        const std::string reason =
-            most == limits.connections
-                ? "a connection is past udfmetrics.limits.connections"
-                : "a connection is past what the daemon's `ulimit -n` allows";
-        hub_.refusals.Add(Refusal::kConnectionLimit, reason);
-        connection->Close(reason);
-        continue;
-      }
       hub_.connections.insert(connection);
-      connection->AwaitInput();
+      if (const auto excess = hub_.Excess(kSpareConnections)) {
+        connection->Close(*excess);
+      } else {
+        connection->AwaitInput();
+      }
     }
     return true;
   }

@@ -145,6 +145,7 @@ def test_workers_past_the_connection_limit_are_read_from_their_files(limited, ne
     scrape = daemon.scrape()
     assert scrape.value("rows") == 44
     assert scrape.refused("connection_limit") >= 1
+    assert [daemon.run(command).returncode for command in ("ping", "reload", "dump")] == [0, 0, 0]
 
 
 def test_a_mute_connection_gives_its_place_up(limited, new_raw_worker):
