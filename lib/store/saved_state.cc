@@ -54,7 +54,9 @@ void Store::Save(const std::function<void(std::string_view)>& write) {
 
   // Those that hold a name come first, so that they get it again.
   std::vector<Family*> families = catalog().families().all();
-  std::ranges::partition(families, [](const Family* family) { return !family->info->conflicting; });
+  std::ranges::partition(families, [](const Family* family) {
+    return !family->info->conflicting && !family->info->filtered;
+  });
   encode(settings_.prometheus.excluded_variables, static_cast<uint32_t>(families.size()));
   catalog().BeginWalk();
   for (uint32_t ordinal = 0; Family * family : families) {

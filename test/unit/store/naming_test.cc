@@ -82,6 +82,23 @@ TEST_CASE("filters and system-metrics hide families without losing their values"
         Samples{{"mine", 0}, {"secrets", 9}, {"numRecordsIn", 0}, {"taskmanager_slots", 0}});
 }
 
+TEST_CASE("lifting a filter takes no name from a metric that is being served") {
+  config::Settings settings = ShortNaming();
+  settings.prometheus.filter = config::Filter({"*"}, {"*:*:gauge"});
+  Rig rig(settings);
+  rig.Send(1, Root(1));
+  Samples counters;
+  for (uint32_t id = 2; id < 40; id += 2) {
+    const std::string name = "m" + std::to_string(id);
+    rig.Send(1, Named(id, 1, name, Kind::kGauge), Reads(id, 3), Named(id + 1, 1, name),
+             wire::Total{id + 1, 100});
+    counters[name] = 100;
+  }
+  CHECK(rig.Scrape() == counters);
+  rig.store.Reconfigure(ShortNaming());
+  CHECK(rig.Scrape() == counters);
+}
+
 TEST_CASE("rules choose merge, help and exact histogram buckets") {
   config::Settings settings = ShortNaming();
   settings.rules = {{.merge = Merge::kMax,
