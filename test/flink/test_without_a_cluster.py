@@ -92,7 +92,7 @@ def test_java_metrics_that_block_cost_only_themselves(daemon, cleanup, tmp_path)
     blocked_calls("block")
     wait_until_served(blocks=0, shard_blocks=0)
     blocked_calls("end")
-    wait_until_served(lines=1006)
+    wait_until_served(lines=1006, blocks_too=105)
     wait_for(lambda: blocked_calls() == 0, PATIENCE, 0.1)
 
 

@@ -1,6 +1,7 @@
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
 import java.nio.charset.StandardCharsets;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -42,7 +43,8 @@ public class Blocking extends RichMapFunction<Long, Long> {
   public Long map(Long record) throws Exception {
     MetricGroup group = getRuntimeContext().getMetricGroup();
     group.gauge("blocks", (Gauge<Long>) () -> pass(7));
-    group.counter("blocks_too", new BlockingCounter());
+    Counter blocking = group.counter("blocks_too", new BlockingCounter());
+    blocking.inc(5);
     for (int i = 0; i < 100; i++) {
       group.addGroup("shard", "s" + i).gauge("blocks", (Gauge<Long>) () -> pass(1));
     }
@@ -53,9 +55,7 @@ public class Blocking extends RichMapFunction<Long, Long> {
       if (line.equals("block")) {
         gate = new Semaphore(0);
       } else if (line.equals("release")) {
-        Semaphore closed = gate;
-        gate = null;
-        closed.release(1000);
+        release();
       } else if (line.equals("register")) {
         group.counter("later").inc(3);
       }
@@ -63,21 +63,24 @@ public class Blocking extends RichMapFunction<Long, Long> {
       System.out.println(BLOCKED_CALLS.get());
     }
     lines.inc(1000);
+    blocking.inc(100);
+    CompletableFuture.delayedExecutor(1, TimeUnit.SECONDS).execute(Blocking::release);
     System.out.println(BLOCKED_CALLS.get());
     return record;
+  }
+
+  private static void release() {
+    Semaphore closed = gate;
+    gate = null;
+    closed.release(1000);
   }
 
   private static long pass(long value) {
     Semaphore closed = gate;
     if (closed != null) {
       BLOCKED_CALLS.incrementAndGet();
-      try {
-        closed.acquire();
-      } catch (InterruptedException e) {
-        throw new IllegalStateException(e);
-      } finally {
-        BLOCKED_CALLS.decrementAndGet();
-      }
+      closed.acquireUninterruptibly();
+      BLOCKED_CALLS.decrementAndGet();
     }
     return value;
   }
@@ -94,7 +97,7 @@ public class Blocking extends RichMapFunction<Long, Long> {
   private static class BlockingCounter extends SimpleCounter {
     @Override
     public long getCount() {
-      return pass(5);
+      return pass(super.getCount());
     }
   }
 }

@@ -80,7 +80,7 @@ final class Catalog {
   /** Takes the last totals of removed metrics, and frees what the daemon need never hear of. */
   void sweep() {
     if (!leaving.isEmpty()) {
-      readers.read(leaving, Polled::hasTotal);
+      readers.readLastTotals(leaving);
       leaving.forEach(Polled::release);
       leaving.clear();
     }

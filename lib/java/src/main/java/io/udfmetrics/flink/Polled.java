@@ -56,6 +56,10 @@ final class Polled extends Catalog.Declared {
     return late != null && late.isAlive();
   }
 
+  Thread lateReader() {
+    return late;
+  }
+
   void leaveTo(Thread reader) {
     late = reader;
   }
@@ -64,12 +68,12 @@ final class Polled extends Catalog.Declared {
     skipped = true;
   }
 
-  /** Lets go of the metric, which may hold a job's class loader, as a stalled call of it does. */
+  /**
+   * Lets go of the metric, which may hold a job's class loader. A stalled call is left to itself,
+   * since an interrupt would close any channel that it shares with the job.
+   */
   void release() {
     metric = null;
-    if (late != null) {
-      late.interrupt();
-    }
   }
 
   @Override

@@ -17,7 +17,9 @@ import org.apache.flink.metrics.Metric;
  */
 final class Readers {
   private static final long STALL_MILLIS = 10;
+  // A CPU quota or a garbage collection can hold up the quickest of metrics.
   private static final long LATE_MILLIS = 200;
+  private static final long LAST_MILLIS = 5000;
   // Metrics of one class tend to block together, and each that does keeps a thread.
   private static final int MAX_STALLED_OF_A_CLASS = 16;
   // Every job brings new classes, so beyond this only those on Flink's own class path are read.
@@ -32,17 +34,29 @@ final class Readers {
 
   /** Returns once each metric that is due has been read, skipped or left to a stalled thread. */
   void read(List<? extends Catalog.Declared> items, Predicate<Polled> isDue) {
+    read(items, isDue, after(LATE_MILLIS));
+  }
+
+  private void read(
+      List<? extends Catalog.Declared> items, Predicate<Polled> isDue, long deadline) {
     this.rest = items.iterator();
     this.isDue = isDue;
     List<Thread> late = new ArrayList<>();
     for (Thread thread = startReader(); !finishes(thread); thread = startReader()) {
       late.add(thread);
     }
-    // A CPU quota or a garbage collection can hold up the quickest of metrics.
-    long deadline = System.nanoTime() + TimeUnit.MILLISECONDS.toNanos(LATE_MILLIS);
-    for (Thread thread : late) {
-      await(thread, deadline - System.nanoTime());
+    late.forEach(thread -> await(thread, deadline));
+  }
+
+  /** Waits longer, also for calls that stalled before, since there is no next time. */
+  void readLastTotals(List<Polled> metrics) {
+    long deadline = after(LAST_MILLIS);
+    for (Polled metric : metrics) {
+      if (metric.hasTotal() && metric.isStalled()) {
+        await(metric.lateReader(), deadline);
+      }
     }
+    read(metrics, Polled::hasTotal, Math.max(deadline, after(LATE_MILLIS)));
   }
 
   private synchronized Thread startReader() {
@@ -93,14 +107,18 @@ final class Readers {
         }
         seen = current;
       }
-      await(thread, TimeUnit.MILLISECONDS.toNanos(STALL_MILLIS));
+      await(thread, after(seen == null ? 1 : STALL_MILLIS));
     }
     return true;
   }
 
-  private static void await(Thread thread, long nanos) {
+  private static long after(long millis) {
+    return System.nanoTime() + TimeUnit.MILLISECONDS.toNanos(millis);
+  }
+
+  private static void await(Thread thread, long deadline) {
     try {
-      TimeUnit.NANOSECONDS.timedJoin(thread, nanos);
+      TimeUnit.NANOSECONDS.timedJoin(thread, deadline - System.nanoTime());
     } catch (InterruptedException e) {
       // Only Pusher.stop ends this thread.
     }
