@@ -4,6 +4,7 @@
 #include <malloc.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
@@ -86,6 +87,7 @@ class Daemon {
   // Only the daemon that holds the socket may touch the saved state.
   store::Store& Restored() {
     store::RestoreState(store_, Saver::PathFor(settings()), refusals_);
+    if (unlink(wire::PluginSign(settings().socket).c_str()) == 0) store_.AwaitPlugin();
     malloc_trim(0);
     return store_;
   }
@@ -126,7 +128,7 @@ class Daemon {
         Collect([this, options, done] {
           auto snapshot = std::make_shared<store::Snapshot>(store_.TakeSnapshot(options));
           expose::AppendCollected(own_.Collect(store_, workers_, refusals_), *snapshot);
-          NoteSnapshot();
+          NoteSnapshot(*snapshot);
           done(std::move(snapshot));
         });
       });
@@ -216,12 +218,12 @@ class Daemon {
   }
 
   // Remembers since when snapshots have shown the totals as they are now.
-  void NoteSnapshot() {
+  void NoteSnapshot(const store::Snapshot& snapshot) {
+    const Clock::time_point previous = std::exchange(last_snapshot_, Clock::now());
     if (std::exchange(snapshot_changes_, store_.changes()) != store_.changes()) {
-      stale_before_ = std::exchange(last_snapshot_, Clock::now());
-    } else {
-      last_snapshot_ = Clock::now();
+      stale_before_ = previous;
     }
+    if (snapshot.holds_back) stale_before_ = last_snapshot_;
   }
 
   void OnScraped(const http::ScrapeReport& report) {

@@ -76,7 +76,7 @@ Series* Catalog::Overflow(const Declaration& metric, Family* family) {
           (tight()   ? "bytes"
            : overall ? "series"
                      : "series-per-metric") +
-          (kept ? "; it is summed under the label udfmetrics_overflow" : "; it is dropped"));
+          (kept ? "; it is merged under the label udfmetrics_overflow" : "; it is dropped"));
   if (!kept) return nullptr;
   if (family == nullptr) {
     const Declaration shared{.name = "udfmetrics_overflow_" + std::string(Name(metric.kind)),
@@ -175,7 +175,10 @@ Snapshot Catalog::TakeSnapshot(const SnapshotOptions& options) {
     rows.reserve(family->series.size());
     for (const Series* series : family->series) {
       Scope& scope = *series->scope;
-      if (scope.held_until > now) continue;
+      if (scope.held_until > now) {
+        snapshot.holds_back = true;
+        continue;
+      }
       if (options.include_labels && !options.include_labels(*scope.labels)) continue;
       Row row{.value = {Number::Tag::kInteger, series->up - series->down}};
       if (series->down != 0) row.extra = {Number::Tag::kInteger, series->down};

@@ -79,9 +79,7 @@ void Feed::Apply(const wire::Group& message) {
     if (const Tables::Task* task = store_.ResolvedTask(message.token)) {
       Store::ResolveGroup(group, *task);
     } else {
-      group.pending = store_.settings_.expects_plugin ||
-                      std::ranges::any_of(store_.workers(),
-                                          [](const auto& entry) { return entry.second.reporter; });
+      group.pending = store_.ExpectsPlugin();
     }
     const auto task = store_.tables_->tasks.find(message.token);
     if (task != store_.tables_->tasks.end() && task->second.ended) Close(group);

@@ -16,6 +16,11 @@ Variables Resolved(const Tables::Task& task, Variables variables) {
 
 }  // namespace
 
+bool Store::ExpectsPlugin() const {
+  return settings_.expects_plugin || catalog().now < plugin_due_ ||
+         std::ranges::any_of(workers(), [](const auto& entry) { return entry.second.reporter; });
+}
+
 void Store::ResolveGroup(Group& group, const Tables::Task& task) {
   group.resolved = true;
   group.pending = false;

@@ -74,6 +74,7 @@ struct Snapshot {
   std::vector<FamilySnapshot> families;
   std::vector<std::shared_ptr<const Labels>> labels;  // null where no row refers to it
   std::vector<Detail> details;
+  bool holds_back = false;  // some series that wait for their scope
 
  private:
   Number ReadDerived(const Row& row, Column::Field field) const;

@@ -58,6 +58,8 @@ class Store {
   // Forgets long-finished workers, except those whose file is still `present`.
   void ForgetFinished(const std::function<bool(uint64_t)>& present);
   const std::map<uint64_t, Worker>& workers() const { return tables_->workers; }
+  // A plugin is about to connect, so the groups that are read before it does must wait for it.
+  void AwaitPlugin() { plugin_due_ = Advance() + settings_.scope_timeout.count(); }
   // The variables of each of the worker's open root groups.
   static std::vector<Variables> ScopesOf(const Worker& worker);
 
@@ -113,6 +115,7 @@ class Store {
   void ExpireSeries();
   void Recount();
 
+  bool ExpectsPlugin() const;
   static void ResolveGroup(Group& group, const Tables::Task& task);
   const Tables::Task* ResolvedTask(uint64_t token) const;
   Series& Counterpart(const Series& like, const Variables& variables, bool verbatim);
@@ -131,6 +134,7 @@ class Store {
   std::unique_ptr<Tables> tables_;
   uint64_t generation_ = 0;
   uint64_t changes_ = 0;
+  Time plugin_due_ = 0;
   bool must_save_ = false;
   bool tasks_changed_ = false;
 };

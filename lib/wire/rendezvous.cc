@@ -34,6 +34,8 @@ std::string DefaultSocketPath() {
 
 std::string CellDirectory(std::string_view socket) { return std::string(socket) + ".d"; }
 
+std::string PluginSign(std::string_view socket) { return std::string(socket) + ".plugin"; }
+
 bool IsTrusted(std::string_view socket) {
   const auto parent = ParentOf(socket);
   struct stat status{};

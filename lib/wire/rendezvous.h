@@ -16,6 +16,9 @@ std::string DefaultSocketPath();
 // `<socket>.d`, which holds the cell files.
 std::string CellDirectory(std::string_view socket);
 
+// `<socket>.plugin`, an empty file that Flink's plugin keeps while no daemon answers it.
+std::string PluginSign(std::string_view socket);
+
 // Creates the socket's directory and the cell directory where they are missing. The cell directory
 // gets mode 2770 and the group of its parent. Fails for a per-user directory that is not ours
 // alone: anyone can create that name, so nothing in it may be used or connected to.

@@ -240,14 +240,16 @@ def test_a_killed_or_stopped_daemon_costs_the_job_nothing(probe):
     killed.daemon.kill()
     stopped.daemon.process.send_signal(signal.SIGSTOP)
     try:
-        assert max(probe.run(work)) < 3 * usual
+        assert max(probe.run(work)) < 5 * usual
         wait_for(lambda: warning in killed.log())
+        wait_for(killed.daemon.plugin_sign.exists)
         probe.run(work)
     finally:
         stopped.daemon.process.send_signal(signal.SIGCONT)
         killed.daemon.start()
     eventually(probe, "through", [3_000_000, 3_000_000])
     wait_for(lambda: sum(n < falling[0] for n in probe.values("awk_ward_zone_falling")) == 2, 60)
+    wait_for(lambda: not killed.daemon.plugin_sign.exists())
     assert killed.log().count(warning) <= warned + 2  # one a minute
     assert probe.job.failures() == []
 

@@ -111,3 +111,21 @@ def test_a_scope_that_comes_late_moves_the_series_whole(new_daemon, new_raw_work
     plugin.send(wire.resolve(77, {"job_name": "amber"}))
     python.send(wire.total(2, 6))
     assert daemon.scrape().series("rows") == [({"job_name": "amber"}, 6)]
+
+
+def test_tasks_that_ran_before_the_daemon_stay_apart_for_a_waiting_plugin(
+    new_daemon, new_worker, new_raw_worker
+):
+    daemon = new_daemon({"udfmetrics.naming": "short", "udfmetrics.scope.timeout": "1 min"})
+    rows = "udfmetrics._native._root_group({{}}, {}, 'last').counter('rows').inc({})"
+    new_worker(daemon, rows.format(11, 500))
+    new_worker(daemon, rows.format(12, 700)).finish()
+    daemon.plugin_sign.touch()
+    assert daemon.start().scrape().series("rows") == []
+    assert not daemon.plugin_sign.exists()
+
+    scopes = wire.resolve(11, {"task": "a"}), wire.resolve(12, {"task": "b"})
+    new_raw_worker(daemon, *scopes, flags=wire.FLINK_REPORTER)
+    scrape = daemon.scrape()
+    assert [scrape.value("rows", task=task) for task in "ab"] == [500, 700]
+    assert scrape.total("rows") == 1200

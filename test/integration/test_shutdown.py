@@ -2,10 +2,12 @@
 
 import json
 import signal
+import subprocess
 import time
 
 import pytest
 
+from support import wire
 from support.faults import NO_CELL_FILE, ROWS
 from support.waiting import wait_for
 
@@ -48,6 +50,21 @@ def test_a_busy_worker_keeps_it_serving(patient, new_worker):
     worker.result()
     assert worker.result() == patient.scrape().value("rows") > 0
     assert patient.process.wait(timeout=20) == 0
+
+
+def test_a_scrape_that_holds_a_group_back_is_not_the_last(new_daemon, new_raw_worker):
+    waits = {"udfmetrics.shutdown.grace": "10 min", "udfmetrics.scope.timeout": "10 min"}
+    daemon = new_daemon({"udfmetrics.naming": "short", **waits}).start()
+    plugin = new_raw_worker(daemon, wire.sync(), flags=wire.FLINK_REPORTER)
+    daemon.scrape()
+    new_raw_worker(daemon, wire.group(1, token=7), wire.metric(2, 1, "rows"), wire.total(2, 42))
+    terminate(daemon)
+    assert daemon.scrape().value("rows") is None
+    with pytest.raises(subprocess.TimeoutExpired):
+        daemon.process.wait(timeout=1)
+    plugin.send(wire.resolve(7, {"job_name": "amber"}))
+    assert daemon.scrape().value("rows", job_name="amber") == 42
+    assert daemon.process.wait(timeout=20) == 0
 
 
 def test_with_no_scrape_it_ends_at_the_grace_time_and_saves(new_daemon, new_worker):

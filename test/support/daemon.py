@@ -43,6 +43,7 @@ class Daemon(Process):
         self.socket = self.directory / "m.sock"
         self.cells = self.directory / "m.sock.d"
         self.state = self.directory / "m.sock.state"
+        self.plugin_sign = self.directory / "m.sock.plugin"
         self.settings = {**LOOPBACK, **(settings or {})}
         self.args = [str(arg) for arg in args]
         self.env = {k: v for k, v in os.environ.items() if not k.startswith("FLINK_")}

@@ -5,6 +5,7 @@ import io.udfmetrics.wire.Rendezvous;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.channels.Selector;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.SecureRandom;
 import java.time.Duration;
@@ -77,6 +78,7 @@ final class Pusher {
         selector.select(key -> {}, TICK_MILLIS);
       }
       guarded(this::sayGoodbye);
+      guarded(() -> showWaiting(false));
       disconnect();
     } catch (IOException e) {
       LOG.error("The udfmetrics reporter has stopped.", e);
@@ -100,6 +102,7 @@ final class Pusher {
       }
     } catch (IOException e) {
       disconnect();
+      showWaiting(true);
       warnOfAbsence(e.toString());
     } catch (RuntimeException | Error e) {
       disconnect(); // a frame may be half written
@@ -111,6 +114,7 @@ final class Pusher {
     if (connection == null) {
       socket = Rendezvous.defaultSocket();
       connection = new Connection(socket, selector, worker);
+      showWaiting(false);
       catalog.resendAll();
       tokens.resendAll();
       LOG.debug("Connected to the udfmetrics daemon at {}.", socket);
@@ -165,6 +169,20 @@ final class Pusher {
         LOG.debug("Could not close the socket.", e);
       }
       connection = null;
+    }
+  }
+
+  /** A new daemon reads workers' files before we reconnect, and must keep their tasks apart. */
+  private void showWaiting(boolean waiting) {
+    try {
+      Path sign = Rendezvous.pluginSign(Rendezvous.defaultSocket());
+      if (!waiting) {
+        Files.deleteIfExists(sign);
+      } else if (!Files.exists(sign)) {
+        Files.createFile(sign);
+      }
+    } catch (IOException e) {
+      LOG.trace("Could not reach the socket's directory.", e); // then no worker has a file there
     }
   }
 

@@ -30,9 +30,7 @@ public final class Rendezvous {
 
   /** Connects, unless the socket lies in a per-user directory that is not ours alone. */
   public static SocketChannel connect(Path socket, boolean blocking) throws IOException {
-    if (privateDirectory().equals(socket.getParent()) && !isOursAlone(socket.getParent())) {
-      throw new IOException("other users control " + socket.getParent());
-    }
+    requireTrust(socket);
     SocketChannel channel = SocketChannel.open(StandardProtocolFamily.UNIX);
     try {
       channel.configureBlocking(blocking);
@@ -43,6 +41,18 @@ public final class Rendezvous {
     } catch (IOException e) {
       channel.close();
       throw e;
+    }
+  }
+
+  /** The file that tells a daemon, when it starts, that a plugin is waiting for it. */
+  public static Path pluginSign(Path socket) throws IOException {
+    requireTrust(socket);
+    return Path.of(socket + ".plugin");
+  }
+
+  private static void requireTrust(Path socket) throws IOException {
+    if (privateDirectory().equals(socket.getParent()) && !isOursAlone(socket.getParent())) {
+      throw new IOException("other users control " + socket.getParent());
     }
   }
 
