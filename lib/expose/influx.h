@@ -26,7 +26,7 @@ class InfluxLines {
   void AppendLine(const store::FamilyInfo& info, const store::Row& row, std::string& out) const;
 
   std::shared_ptr<const store::Snapshot> snapshot_;
-  config::Filter filter_;
+  config::Filter filter_;              // the daemon's own metrics have not passed it yet
   std::string ending_;                 // of every line
   std::vector<std::string> tags_;      // `,a=1,b=2` for each of Snapshot::labels
   std::vector<uint32_t> first_alike_;  // for each of them, the first with the same tags
