@@ -29,6 +29,8 @@ OUR_FACTORY = "io.udfmetrics.flink.UdfMetricsReporterFactory"
 FLINK_FACTORY = "org.apache.flink.metrics.prometheus.PrometheusReporterFactory"
 LOOPBACK_FACTORY = "org.apache.flink.metrics.prometheus.LoopbackFactory"
 FRUGAL_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+# Flink ends a task manager if a cancellation closes Beam's client just as a bundle finishes.
+BEAM_RACE = re.compile(r"FATAL - exception in exception handler.*\n.*\n\tat org\.apache\.beam\.")
 PATIENCE = 240  # seconds; a busy machine is slow to start JVMs and Python workers
 
 
@@ -118,6 +120,14 @@ class Cluster:
 
     def stop(self):
         self._stack.close()
+
+    def revive(self):
+        """Replaces each task manager that BEAM_RACE has ended, as a scheduler would."""
+        for index, node in enumerate(self.task_managers):
+            if BEAM_RACE.search(node.log()):
+                node.process.wait(PATIENCE)
+                self.task_managers[index] = self._start("taskmanager", index + 1)
+                wait_for(self._is_up, PATIENCE, 0.3)
 
     def rest(self, path, method="GET"):
         request = urllib.request.Request(self.url + path, method=method)
@@ -214,7 +224,7 @@ class Cluster:
 
     def _start(self, role, number):
         daemon = self.daemons[number % len(self.daemons)]
-        conf = shutil.copytree(self.conf, self.directory / f"conf-{number}")
+        conf = shutil.copytree(self.conf, self.directory / f"conf-{number}", dirs_exist_ok=True)
         port = free_port()
         on_loopback = f'{LOOPBACK_FACTORY}\nmetrics.reporter.prom.port: "{port}"'
         config = conf / "config.yaml"
@@ -261,6 +271,15 @@ class Job:
         history = self.cluster.rest(f"/jobs/{self.id}/exceptions")["exceptionHistory"]
         return [entry["stacktrace"] for entry in history["entries"]]
 
+    def report(self):
+        """For a job that does not get on: its tasks, and each JVM's latest log and busy threads."""
+        lines = [f"{vertex['name']}: {vertex['tasks']}" for vertex in self.details()["vertices"]]
+        for node in (self.cluster.job_manager, *self.cluster.task_managers):
+            lines += [line[:300] for line in node.log().splitlines()[-40:]]
+            dump = subprocess.run(["jstack", str(node.process.pid)], capture_output=True, text=True)
+            lines += [stack for stack in dump.stdout.split("\n\n") if "Task.doRun" in stack]
+        return "\n".join(lines)
+
     def wait_until_over(self):
         over = {"FINISHED", "FAILED", "CANCELED"}
         wait_for(lambda: self.state() in over, PATIENCE, 0.2)
@@ -274,6 +293,7 @@ class Job:
         with suppress(urllib.error.HTTPError):  # it is over already
             self.cluster.rest(f"/jobs/{self.id}", "PATCH")
         self.wait_until_over()
+        self.cluster.revive()
 
     def shown_in_web_ui(self, name):
         """The values, as text, of the operator metrics whose names end in `name`."""

@@ -37,7 +37,11 @@ class Probe:
             assert self.job.state() != "FAILED", "\n".join(self.job.failures())
             return all(file.exists() for file in files)
 
-        wait_for(all_there, PATIENCE, 0.1)
+        try:
+            wait_for(all_there, PATIENCE, 0.1)
+        except AssertionError:
+            print(self.job.report())
+            raise
         return [ast.literal_eval(file.read_text()) for file in files]
 
     def run(self, code):

@@ -59,9 +59,7 @@ def test_the_workers_of_a_cancelled_job_do_not_count_as_crashed(cluster, new_pro
 
     wait_for(lambda: not python_workers(), PATIENCE, 0.2)
     clean, unclean = exits("clean"), exits("unclean")
-    probe = new_probe()
-    probe.run("group.counter('rows').inc()")
-    probe.job.cancel()
+    new_probe().start().job.cancel()
     wait_for(lambda: not python_workers(), PATIENCE, 0.2)
     assert exits("clean") > clean
     assert exits("unclean") == unclean
