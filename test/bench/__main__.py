@@ -21,8 +21,10 @@ ALL = [
 ]
 
 rows = []
-for name in sys.argv[1:] or ALL:
-    print(f"running {name}", file=sys.stderr, flush=True)
-    rows += importlib.import_module(f"bench.{name}").run()
-print_rows(rows)
+try:
+    for name in sys.argv[1:] or ALL:
+        print(f"running {name}", file=sys.stderr, flush=True)
+        rows += importlib.import_module(f"bench.{name}").run()
+finally:
+    print_rows(rows)
 sys.exit(not all(row.met for row in rows))

@@ -29,7 +29,7 @@ from flink.probe import Probe
 from support.daemon import Daemon
 from support.waiting import free_port, wait_for
 
-CONFIG = f"taskmanager.numberOfTaskSlots: 2\nmetrics.reporter.prom.factory.class: {OUR_FACTORY}\n"
+CONFIG = f"taskmanager.numberOfTaskSlots: 4\nmetrics.reporter.prom.factory.class: {OUR_FACTORY}\n"
 CALLS = {  # the statement, and the target
     "inc()": ("counter.inc()", 10),
     "mark_event()": ("meter.mark_event()", 10),
@@ -40,21 +40,22 @@ import timeit
 setup = "counter = group.counter('c'); meter = group.meter('m'); "
 setup += "distribution = group.distribution('d')"
 result = [
-    min(timeit.repeat(call, setup, time.thread_time, 9, 200_000, dict(group=group))) / 200_000 * 1e9
+    min(timeit.repeat(call, setup, time.thread_time, 3, 200_000, dict(group=group))) / 200_000 * 1e9
     for call in {[statement for statement, _ in CALLS.values()]}
 ]
 """
+TURNS = 12
 OPERATORS, COUNTERS = 1000, 100
 SCRAPES = 10
 
 
-def _per_call(cluster: Cluster, python: Path) -> list[float]:
-    probe = Probe(cluster, python=python)
-    try:
-        probe.run("pass")  # both workers have finished starting
-        return probe.results(probe.begin(TIME_CALLS, copies=1))[0]
-    finally:
-        probe.job.cancel()
+def _per_call(cluster: Cluster, *pythons: Path) -> list[list[float]]:
+    """For each interpreter, the best time of each call. They take turns, as the machine drifts."""
+    probes = [Probe(cluster, python=python) for python in pythons]
+    for probe in probes:
+        probe.run("pass")  # both its workers have finished starting
+    turns = [[p.results(p.begin(TIME_CALLS, copies=1))[0] for p in probes] for _ in range(TURNS)]
+    return [[min(times) for times in zip(*of_probe)] for of_probe in zip(*turns)]
 
 
 def _python_rows(directory: Path) -> list[Row]:
@@ -63,7 +64,7 @@ def _python_rows(directory: Path) -> list[Row]:
         directory, CONFIG, task_managers=1, one_daemon=True, jvm_options="", heap="1g"
     )
     try:
-        costs = zip(CALLS.items(), _per_call(cluster, PYTHON), _per_call(cluster, stock))
+        costs = zip(CALLS.items(), *_per_call(cluster, PYTHON, stock))
     finally:
         cluster.stop()
     return [

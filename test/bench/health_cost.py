@@ -23,6 +23,7 @@ JOBS = {  # the title, and how PyFlink calls the function
     "table": ("table function", "generator", "lambda value: [row for row in f(value[0])]"),
     "map": ("DataStream map", "plain", "lambda value: f(value)"),
 }
+WORKER_CPU = "udfmetrics_worker_cpu_seconds_total"
 WARM_UP_SECONDS = MEASURED_SECONDS = 8
 TIME_WRAPPER = """
 import sys, time, timeit
@@ -55,7 +56,7 @@ def _record_nanos(cluster: Cluster, kind: str) -> tuple[float, float]:
         return (
             scrape.total("udfmetrics_udf_calls_total", job_id=job.id),
             (int(stat[11]) + int(stat[12])) / os.sysconf("SC_CLK_TCK"),
-            scrape.total("udfmetrics_worker_cpu_seconds_total"),
+            scrape.total(WORKER_CPU),
         )
 
     try:
@@ -67,7 +68,7 @@ def _record_nanos(cluster: Cluster, kind: str) -> tuple[float, float]:
         records, jvm, worker = (now - then for now, then in zip(reading(), before))
     finally:
         job.cancel()
-    wait_for(lambda: reading()[2] == 0, PATIENCE, 0.2)  # its worker has gone
+    wait_for(lambda: not node.daemon.scrape().series(WORKER_CPU), PATIENCE, 0.2)
     return jvm / records * 1e9, worker / records * 1e9
 
 
