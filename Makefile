@@ -40,6 +40,7 @@ test-unit:
 
 test-integration: test-unit python $(VENV)/test-tools
 	@$(NEED) $(shell cat test/packages.txt)
+	@[ "$$(id -u)" = 0 ] || sudo --prompt "Some tests switch users. Password for %p: " true
 	$(PYTEST) test/integration
 
 test-full: test
