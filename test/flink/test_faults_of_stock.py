@@ -238,14 +238,14 @@ def test_a_killed_or_stopped_daemon_costs_the_job_nothing(probe):
     warning = "No udfmetrics daemon answers"
     warned = killed.log().count(warning)
     killed.daemon.kill()
-    stopped.daemon.process.send_signal(signal.SIGSTOP)
+    stopped.daemon.stop()
     try:
         assert max(probe.run(work)) < 5 * usual
         wait_for(lambda: warning in killed.log())
         wait_for(killed.daemon.plugin_sign.exists)
         probe.run(work)
     finally:
-        stopped.daemon.process.send_signal(signal.SIGCONT)
+        stopped.daemon.resume()
         killed.daemon.start()
     eventually(probe, "through", [3_000_000, 3_000_000])
     wait_for(lambda: sum(n < falling[0] for n in probe.values("awk_ward_zone_falling")) == 2, 60)

@@ -3,7 +3,6 @@
 import configparser
 import re
 import shlex
-import signal
 
 import kubernetes_validate
 import pytest
@@ -71,7 +70,7 @@ def test_ping_tells_whether_the_daemon_answers(daemon):
         0,
         f"udfmetrics {VERSION} serves {daemon.url}/metrics\n",
     )
-    daemon.process.send_signal(signal.SIGSTOP)
+    daemon.stop()
     stopped = daemon.run("ping", timeout=20)
     assert stopped.returncode == 1 and "did not answer" in stopped.stderr
     daemon.kill()

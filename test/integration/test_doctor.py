@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import signal
 import socket
 import subprocess
 from pathlib import Path
@@ -97,10 +96,10 @@ def test_a_cap_that_was_hit(new_daemon, new_worker):
 def test_a_silent_worker(daemon, new_worker):
     worker = new_worker(daemon, SHOP)
     wait_for(lambda: doctor(daemon).of("ok workers"))
-    worker.process.send_signal(signal.SIGSTOP)
+    worker.stop()
     wait_for(lambda: doctor(daemon).of("FAULT workers"))
     doctor(daemon).says("FAULT workers", f"python worker {worker.process.pid}")
-    worker.process.send_signal(signal.SIGCONT)
+    worker.resume()
     wait_for(lambda: not doctor(daemon).faults)
 
 
@@ -148,7 +147,7 @@ def test_users_text_cannot_steer_the_terminal(daemon, new_worker):
 
 
 def test_a_stopped_daemon(daemon):
-    daemon.process.send_signal(signal.SIGSTOP)
+    daemon.stop()
     doctor(daemon, *FREE_PORT).says("FAULT daemon", "did not answer", "stopped")
 
 

@@ -5,7 +5,6 @@ import os
 import random
 import resource
 import shutil
-import signal
 import struct
 import subprocess
 import threading
@@ -158,10 +157,10 @@ def test_a_file_that_was_outgrown_counts_once(daemon, new_worker, ending):
 def test_what_a_dead_workers_file_lacks_is_taken_from_its_socket(daemon, new_worker):
     worker = new_worker(daemon, ROWS)
     wait_until_connected(daemon, worker)
-    daemon.process.send_signal(signal.SIGSTOP)
+    daemon.stop()
     worker.run(OUTGROWN)
     worker.finish()
-    daemon.process.send_signal(signal.SIGCONT)
+    daemon.resume()
     wait_for(lambda: not daemon.cell_files())
     scrape = daemon.scrape()
     assert [scrape.value(name) for name in ("rows", "c0", "c1999")] == [5, 1, 1]

@@ -1,7 +1,6 @@
 """Health metrics of workers and UDFs, with the wrappers that the PyFlink hook uses."""
 
 import re
-import signal
 import time
 
 import pytest
@@ -42,9 +41,9 @@ def test_a_worker_has_up_cpu_and_memory_until_it_exits(daemon, worker):
     assert reading("resident_memory_bytes") - before == pytest.approx(64 << 20, rel=0.05)
     assert reading("cpu_seconds_total") == pytest.approx(cpu, abs=0.05)
 
-    worker.process.send_signal(signal.SIGSTOP)
+    worker.stop()
     wait_for(lambda: reading("up") == 0)
-    worker.process.send_signal(signal.SIGCONT)
+    worker.resume()
     wait_for(lambda: reading("up") == 1)
     worker.finish()
     wait_for(lambda: reading("up") is None)

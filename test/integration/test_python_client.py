@@ -267,14 +267,14 @@ def test_a_stopped_daemon_neither_blocks_nor_causes_reconnects(daemon, start):
     worker = start("group.gauge('depth', lambda: 1)")
     scrape_with(daemon, "depth", 1)
     before = sockets_of(worker)
-    daemon.process.send_signal(signal.SIGSTOP)
+    daemon.stop()
     worker.run("""
 for i in range(1_000_000):
     group.add_group('k', i % 20_000).counter('n').inc()
 time.sleep(1.5)  # a push, which is too large for the socket
 """)
     assert len(before) == 1 and sockets_of(worker) == before
-    daemon.process.send_signal(signal.SIGCONT)
+    daemon.resume()
     assert daemon.scrape().total("k_n") == 1_000_000
 
 

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import signal
 import socket
 import stat
 import subprocess
@@ -44,13 +43,13 @@ def test_a_second_daemon_leaves_the_first_unharmed(daemon, new_worker):
 
 
 def test_a_daemon_whose_place_was_taken_exits(daemon, new_daemon, new_worker):
-    daemon.process.send_signal(signal.SIGSTOP)
+    daemon.stop()
     for path in daemon.directory.glob("m.sock*"):
         shutil.rmtree(path) if path.is_dir() else path.unlink()
     successor = new_daemon({"udfmetrics.naming": "short"})
     successor.env = daemon.env
     new_worker(successor.start(), ROWS + "rows.inc(5)").kill()
-    daemon.process.send_signal(signal.SIGCONT)
+    daemon.resume()
 
     assert daemon.process.wait(timeout=20) == 1
     assert "another daemon is serving" in daemon.log()

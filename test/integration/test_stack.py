@@ -1,7 +1,6 @@
 """`udfmetrics stack`."""
 
 import re
-import signal
 from pathlib import Path
 
 from support.udfs import RUNAWAY_REGEX, WATCH, in_file
@@ -68,7 +67,7 @@ def test_a_worker_that_keeps_the_gil_still_shows_its_line(daemon, new_worker):
 def test_a_stopped_worker_is_named_and_holds_up_no_other(daemon, new_worker):
     stopped = hang(daemon, new_worker, job="amber")
     hang(daemon, new_worker, job="birch")
-    stopped.process.send_signal(signal.SIGSTOP)
+    stopped.stop()
     amber, birch = stack(daemon).split("\n\n")
     assert "no stacks: it did not answer" in amber
     assert "fetch (/jobs/job.py:2)" in birch

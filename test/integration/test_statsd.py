@@ -1,7 +1,6 @@
 """StatsD and `udfmetrics send`, beside Datadog's client and statsd_exporter."""
 
 import re
-import signal
 import socket
 import stat
 import subprocess
@@ -202,11 +201,11 @@ def test_a_scrape_shows_all_that_was_sent_before_it(statsd):
 
 
 def test_datagrams_lost_to_a_full_udp_queue_are_counted(statsd):
-    statsd.process.send_signal(signal.SIGSTOP)
+    statsd.stop()
     with socket.socket(type=socket.SOCK_DGRAM) as client:
         for _ in range(2000):
             client.sendto(b"x:1|c|" + b"z" * 8000, udp_address(statsd))
-    statsd.process.send_signal(signal.SIGCONT)
+    statsd.resume()
     lost = wait_for(lambda: statsd.scrape().refused("system_error"))
     assert statsd.scrape().value("x") + lost == 2000
 

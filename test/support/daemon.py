@@ -25,6 +25,14 @@ class Process:
             self.process.send_signal(signal.SIGKILL)
             self.process.wait()
 
+    def stop(self):
+        """Returns once all its threads have stopped."""
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitpid(self.process.pid, os.WUNTRACED)
+
+    def resume(self):
+        self.process.send_signal(signal.SIGCONT)
+
     def memory(self, field="VmRSS"):
         """A figure of /proc/PID/status, in bytes."""
         status = Path(f"/proc/{self.process.pid}/status").read_text()

@@ -1,8 +1,6 @@
 """A real Python worker process that runs statements on request."""
 
 import ast
-import os
-import signal
 import subprocess
 import sys
 
@@ -55,11 +53,3 @@ result = [after - earlier for after, earlier in zip(usage(), before)]
     def finish(self):
         self.process.communicate(timeout=30)
         assert self.process.returncode == 0
-
-    def stop(self):
-        """Returns once all its threads have stopped."""
-        self.process.send_signal(signal.SIGSTOP)
-        os.waitpid(self.process.pid, os.WUNTRACED)
-
-    def resume(self):
-        self.process.send_signal(signal.SIGCONT)
