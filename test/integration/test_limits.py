@@ -51,7 +51,9 @@ def test_series_overall(limited, new_worker):
     assert scrape.value("c8") == 2 and scrape.value("c9") is scrape.value("g0") is None
     assert scrape.value("udfmetrics_overflow_counter") == 2 * 991
     assert scrape.value("udfmetrics_overflow_distribution_sum") == 30
-    assert (scrape.value("udfmetrics_series"), scrape.refused("series_limit")) == (12, 1011)
+    assert scrape.value("udfmetrics_series") == 12
+    # The ten gauges are dropped, and so are refused again if both file and socket declare them.
+    assert scrape.refused("series_limit") in range(1011, 1100, 10)
     assert any("c9" in line and "limits.series;" in line for line in daemon.log().splitlines())
 
 
