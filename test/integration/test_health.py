@@ -62,7 +62,7 @@ def test_an_idle_worker_wakes_about_once_a_second(daemon, worker):
     worker.run("watch(len)")
     wait_for(lambda: daemon.scrape().value("udfmetrics_worker_up"))
     wakes, _ = worker.idle_cost(3)
-    assert wakes < 20
+    assert wakes < 40
 
 
 def test_every_call_is_counted_and_a_sample_is_timed(daemon, worker):

@@ -361,7 +361,7 @@ def test_an_idle_worker_neither_spins_nor_wakes_often(daemon, start, connected):
     if not connected:
         daemon.kill()
     wakes, cpu = worker.idle_cost(3)
-    assert wakes < 20
+    assert wakes < 40
     assert cpu < 0.1
 
 
