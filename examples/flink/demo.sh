@@ -44,6 +44,7 @@ jobmanager.rpc.port: $(free_port)
 rest.bind-address: localhost
 rest.port: $rest_port
 io.tmp.dirs: $work
+env.java.opts.client: -Djava.io.tmpdir=$work
 python.executable: $python
 python.client.executable: $python
 EOF

@@ -197,7 +197,8 @@ class Cluster:
             "python.client.executable": str(PYTHON),
             "env.java.opts.jobmanager": jvm_options,
             "env.java.opts.taskmanager": jvm_options,
-            "env.java.opts.client": FRUGAL_JVM,
+            # Else PyFlink uses /tmp/pyflink, which belongs to whoever ran it first.
+            "env.java.opts.client": f"{FRUGAL_JVM} -Djava.io.tmpdir={self.directory / 'tmp'}",
         }
         stock = (self.conf / "config.yaml").read_text()
         settings["env.java.opts.all"] = re.search(r"^ +all: (.*)$", stock, re.MULTILINE)[1]
