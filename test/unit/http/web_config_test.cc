@@ -18,6 +18,15 @@ WebConfig WebConfigOf(std::string_view text) {
   return LoadWebConfig("/proc/self/fd/" + std::to_string(file.get()));
 }
 
+std::string RefusalOf(std::string_view text) {
+  try {
+    WebConfigOf(text);
+  } catch (const std::runtime_error& error) {
+    return error.what();
+  }
+  return "accepted";
+}
+
 TEST_CASE("a web configuration keeps its users with any line ends") {
   const std::string end = GENERATE("\n", "\r\n", "\r");
   const std::string start = GENERATE("", "\xef\xbb\xbf");
@@ -27,13 +36,13 @@ TEST_CASE("a web configuration keeps its users with any line ends") {
 }
 
 TEST_CASE("a slip in a web configuration's syntax is refused, and never opens the port") {
-  using Catch::Contains;
-  CHECK_THROWS_WITH(WebConfigOf(R"({"basic_auth_users": {"prom": ")" + kBcrypt + "\"}},\n"),
-                    Contains("line 1: not valid YAML: stray punctuation"));
-  CHECK_THROWS_WITH(
-      WebConfigOf("http_server_config:\n  headers:\n    X-Frame-Options: \"deny\n" + kUsers),
-      Contains("not valid YAML") && !Contains(kBcrypt));
-  CHECK_THROWS_WITH(WebConfigOf("---\n---\n" + kUsers), Contains("second YAML document"));
+  CHECK(RefusalOf(R"({"basic_auth_users": {"prom": ")" + kBcrypt + "\"}},\n")
+            .ends_with("line 1: not valid YAML: stray punctuation"));
+  const std::string unclosed =
+      RefusalOf("http_server_config:\n  headers:\n    X-Frame-Options: \"deny\n" + kUsers);
+  CHECK(unclosed.find("not valid YAML") != std::string::npos);
+  CHECK(unclosed.find(kBcrypt) == std::string::npos);
+  CHECK(RefusalOf("---\n---\n" + kUsers).ends_with("second YAML document"));
 }
 
 }  // namespace
