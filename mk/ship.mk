@@ -39,11 +39,11 @@ NEW_LIBRARIES := 'catch2>=3' 'libboost-devel>=1.85' 'prometheus-cpp>=1.3' cli11 
 build-new-libraries/prefix:
 	micromamba create --yes --quiet --prefix $(abspath $@) --channel conda-forge $(NEW_LIBRARIES)
 
-# These libraries need the C++ runtime that comes with them, hence the -L.
+# These libraries need the C++ runtime that comes with them, at link time and at run time.
 test-new-libraries: build-new-libraries/prefix
 	@$(NEED) $(BUILD_PACKAGES)
 	$(CONFIGURE) -B build-new-libraries -DCMAKE_PREFIX_PATH=$(abspath $<) -DUDFMETRICS_TESTS=ON \
 		-DCMAKE_BUILD_TYPE=None -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 \
-		-DCMAKE_EXE_LINKER_FLAGS=-L$(abspath $<)/lib
+		-DCMAKE_EXE_LINKER_FLAGS=-L$(abspath $<)/lib -DCMAKE_BUILD_RPATH=$(abspath $<)/lib
 	cmake --build build-new-libraries
 	ctest --test-dir build-new-libraries --output-on-failure
