@@ -147,7 +147,13 @@ class Store::Loader {
     const auto ordinal = decode_.Read<uint32_t>();
     const bool bucketed = IsBucketed(family.kind());
     Require(ordinal <= scopes_.size(), "a scope");
-    if (ordinal < scopes_.size()) return *scopes_[ordinal];
+    if (ordinal < scopes_.size()) {
+      Scope& shared = *scopes_[ordinal];
+      Require(!bucketed || std::ranges::none_of(Unpack(shared.key.packed), IsSampleLabel,
+                                                &Variables::value_type::first),
+              "a scope");
+      return shared;
+    }
     const auto saved = decode_.Read<ScopeKey>();
     const bool variant = decode_.Read<bool>();
     const Time held = ReadDistance();

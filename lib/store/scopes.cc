@@ -55,7 +55,7 @@ ScopeKey Scopes::KeyOf(const Variables& variables, bool verbatim, bool bucketed,
     if (added.first != name || added.second != value) {
       refuse("has a label that is too long or not UTF-8, served repaired: " + added.first);
     }
-    if (bucketed && (name == "le" || name == "quantile")) added.first.insert(0, "exported_");
+    if (bucketed && IsSampleLabel(name)) added.first.insert(0, "exported_");
   }
   SortAndKeepFirst(kept);
   // To Prometheus an empty value is no label. Flink has added the additional variables to its own
@@ -83,7 +83,7 @@ Scope& Scopes::Add(const ScopeKey& key, bool variant) {
   const bool clean = settings_.prometheus.filter_label_values;
   Variables variables = Unpack(key.packed);
   for (const auto& [name, value] : settings_.prometheus.additional_variables) {
-    const std::string label = name == "le" || name == "quantile" ? "exported_" + name : name;
+    const std::string label = IsSampleLabel(name) ? "exported_" + name : name;
     if (value.empty() || HasVariable(variables, label)) continue;
     variables.emplace_back(label, Repair(clean && key.verbatim ? CleanValue(value) : value,
                                          settings_.limits.label_value_length));

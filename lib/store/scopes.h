@@ -18,6 +18,9 @@ inline constexpr std::string_view kPendingLabel = "udfmetrics_pending";
 inline constexpr std::string_view kVariantLabel = "udfmetrics_variant";
 inline constexpr std::string_view kOverflowLabel = "udfmetrics_overflow";
 
+// True of the labels that tell the samples of one distribution or histogram apart.
+constexpr bool IsSampleLabel(std::string_view name) { return name == "le" || name == "quantile"; }
+
 // What tells one scope from another: its repaired variables, less those that the settings exclude
 // or add, and whether their values are to be cleaned.
 struct ScopeKey {

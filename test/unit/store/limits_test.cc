@@ -97,4 +97,23 @@ TEST_CASE("saved state that is cut anywhere is refused, and changes nothing") {
   CHECK(rig.Scrape().at("d_count") == 2);
 }
 
+TEST_CASE("a saved state cannot give a distribution the label of its own samples") {
+  const std::string label = GENERATE("le", "quantile");
+  const std::string stand_in(label.size(), 'Z');
+  Rig rig;
+  // The counter is saved first, and the distribution refers to its scope.
+  rig.Send(1, Root(1, {{stand_in, "v"}}), Named(2, 1, "c"), Named(3, 1, "d", Kind::kDistribution));
+  std::string saved = rig.Saved();
+  rig.store.Load(saved);
+  saved.replace(saved.find(stand_in), label.size(), label);
+  CHECK_THROWS_AS(rig.store.Load(saved), wire::Malformed);
+
+  Rig honest;
+  honest.Send(1, Root(1, {{label, "v"}}), Named(2, 1, "c"), Named(3, 1, "d", Kind::kDistribution));
+  honest.store.Load(honest.Saved());
+  const Samples samples = honest.Scrape();
+  CHECK(samples.contains("c{" + label + "=\"v\"}"));
+  CHECK(samples.contains("d_count{exported_" + label + "=\"v\"}"));
+}
+
 }  // namespace udfmetrics::store
