@@ -122,6 +122,11 @@ class Store::Loader {
   }
 
  private:
+  struct LoadedScope {
+    Scope* scope;
+    bool suits_buckets;  // it has no sample label
+  };
+
   void Repeat(const std::function<void()>& load) {
     for (auto count = decode_.Read<uint32_t>(); count > 0; --count) load();
   }
@@ -148,21 +153,21 @@ class Store::Loader {
     const bool bucketed = IsBucketed(family.kind());
     Require(ordinal <= scopes_.size(), "a scope");
     if (ordinal < scopes_.size()) {
-      Scope& shared = *scopes_[ordinal];
-      Require(!bucketed || std::ranges::none_of(Unpack(shared.key.packed), IsSampleLabel,
-                                                &Variables::value_type::first),
-              "a scope");
-      return shared;
+      Require(!bucketed || scopes_[ordinal].suits_buckets, "a scope");
+      return *scopes_[ordinal].scope;
     }
     const auto saved = decode_.Read<ScopeKey>();
     const bool variant = decode_.Read<bool>();
     const Time held = ReadDistance();
-    const ScopeKey key = catalog_.scopes().KeyOf(Unpack(saved.packed), saved.verbatim, bucketed,
-                                                 family.declaration.name);
+    const Variables variables = Unpack(saved.packed);
+    const ScopeKey key =
+        catalog_.scopes().KeyOf(variables, saved.verbatim, bucketed, family.declaration.name);
     Scope* scope = catalog_.scopes().Find(key);
     if (scope == nullptr) scope = &catalog_.scopes().Add(key, variant);
     if (held != kNever && held > 0) scope->held_until = catalog_.now + held;
-    return *scopes_.emplace_back(scope);
+    scopes_.push_back({scope, bucketed || std::ranges::none_of(variables, IsSampleLabel,
+                                                               &Variables::value_type::first)});
+    return *scope;
   }
 
   // Under other settings, several saved series may become one.
@@ -256,7 +261,7 @@ class Store::Loader {
   Tables& tables_;
   Catalog& catalog_;
   wire::Decoder decode_;
-  std::vector<Scope*> scopes_;
+  std::vector<LoadedScope> scopes_;
   std::vector<std::vector<Series*>> series_;  // by the saved positions of family and series
 };
 
