@@ -6,8 +6,10 @@ Flink takes only 64-bit integers from Python, so the copies are truncated as sto
 from __future__ import annotations
 
 import abc
+import importlib
 import logging
 import math
+import time
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +18,8 @@ if TYPE_CHECKING:
 
 # Takes a metric's totals, in the form that Metric._totals gives for its kind.
 _Writer = Callable[[Any], None]
+# Takes the count, sum, minimum and maximum of new values.
+_BatchWriter = Callable[[int, int, int, int], None]
 _LIMIT = 2**63 - 1
 
 
@@ -49,9 +53,9 @@ class Mirror(abc.ABC):
         for part, extra in metric._path:
             group = group.add_group(part, extra)
         if metric._kind == "counter":
-            return _by_difference(group.counter(name).inc)
+            return _by_difference(self._adder(group.counter(name), "inc"))
         if metric._kind == "meter":
-            return _by_difference(group.meter(name, metric._span).mark_event)
+            return _by_difference(self._adder(group.meter(name, metric._span), "mark_event"))
         if metric._kind == "gauge":
             return _when_finite(self._gauge(group, name))
         return _by_batch(self._distribution(group, name))
@@ -61,12 +65,16 @@ class Mirror(abc.ABC):
         """PyFlink's group of the operator."""
 
     @abc.abstractmethod
+    def _adder(self, metric: Any, method: str) -> Callable[[int], None]:
+        """Gives the function that adds to PyFlink's counter or meter, as its `method` does."""
+
+    @abc.abstractmethod
     def _gauge(self, group: Any, name: str) -> Callable[[int], None]:
         """Gives the function that sets a gauge."""
 
     @abc.abstractmethod
-    def _distribution(self, group: Any, name: str) -> Callable[[int, int, int, int], None]:
-        """Gives the function that takes the sum, count, minimum and maximum of new values."""
+    def _distribution(self, group: Any, name: str) -> _BatchWriter:
+        """Gives the function that adds to a distribution."""
 
 
 class BeamMirror(Mirror):
@@ -75,25 +83,31 @@ class BeamMirror(Mirror):
     def __init__(self, group_class: Any) -> None:
         super().__init__()
         self._group_class = group_class
+        self._cells: Any = None
+
+    def copy(self, changes: Iterable[tuple[Metric, Any]]) -> None:
+        super().copy(changes)
+        if self._cells:
+            self._cells.drop_unwritten()
 
     def _root(self) -> Any:
+        # Only here, where a Beam that is not as expected costs no more than a warning.
+        self._cells = importlib.import_module("udfmetrics.flink._beam_cells")
         # A group only spells a name here, and PyFlink would search a shared one linearly.
         return self._group_class(None, None)
 
+    def _adder(self, metric: Any, method: str) -> Callable[[int], None]:
+        add: Callable[[int], None] = self._cells.Counter(metric._inner_counter).write
+        return add
+
     def _gauge(self, group: Any, name: str) -> Callable[[int], None]:
         group.gauge(name, None)
-        setter: Callable[[int], None] = group._beam_gauge[name].set
-        return setter
+        cell = self._cells.Gauge(group._beam_gauge[name])
+        return lambda value: cell.write(time.time_ns() // 1_000_000, value)
 
-    def _distribution(self, group: Any, name: str) -> Callable[[int, int, int, int], None]:
-        from apache_beam.metrics.execution import MetricsEnvironment  # type: ignore
-
-        key = group.distribution(name)._inner_distribution.metric_name
-
-        def add(*figures: int) -> None:
-            # Beam empties the cell for each bundle, and has no other way to add values in bulk.
-            MetricsEnvironment.current_container().get_distribution(key).data.__init__(*figures)
-
+    def _distribution(self, group: Any, name: str) -> _BatchWriter:
+        beams = group.distribution(name)._inner_distribution
+        add: _BatchWriter = self._cells.Distribution(beams).write
         return add
 
 
@@ -106,6 +120,10 @@ class JavaMirror(Mirror):
 
     def _root(self) -> Any:
         return self._stock
+
+    def _adder(self, metric: Any, method: str) -> Callable[[int], None]:
+        add: Callable[[int], None] = getattr(metric, method)
+        return add
 
     def _gauge(self, group: Any, name: str) -> Callable[[int], None]:
         from pemja import findClass  # type: ignore
@@ -121,9 +139,9 @@ class JavaMirror(Mirror):
 
         return set_value
 
-    def _distribution(self, group: Any, name: str) -> Callable[[int, int, int, int], None]:
+    def _distribution(self, group: Any, name: str) -> _BatchWriter:
         set_value = self._gauge(group, name)
-        return lambda total, count, low, high: set_value(total // count)
+        return lambda count, total, low, high: set_value(total // count)
 
 
 def _by_difference(add: Callable[[int], None]) -> _Writer:
@@ -145,7 +163,7 @@ def _when_finite(set_value: Callable[[int], None]) -> _Writer:
     return write
 
 
-def _by_batch(add: Callable[[int, int, int, int], None]) -> _Writer:
+def _by_batch(add: _BatchWriter) -> _Writer:
     copied_count = copied_sum = 0
 
     def write(totals: tuple[int, float, float, float]) -> None:
@@ -153,7 +171,7 @@ def _by_batch(add: Callable[[int, int, int, int], None]) -> _Writer:
         count, total, low, high = totals
         if count > copied_count:
             whole = _int64(total)
-            add(_int64(whole - copied_sum), count - copied_count, _int64(low), _int64(high))
+            add(count - copied_count, _int64(whole - copied_sum), _int64(low), _int64(high))
             copied_count, copied_sum = count, whole
 
     return write
