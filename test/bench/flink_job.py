@@ -5,7 +5,6 @@
 
 from __future__ import annotations
 
-import os
 import statistics
 import subprocess
 import tempfile
@@ -26,7 +25,7 @@ from flink.cluster import (
     python_without_udfmetrics,
 )
 from flink.probe import Probe
-from support.daemon import Daemon
+from support.daemon import Daemon, cpu_seconds
 from support.waiting import free_port, wait_for
 
 CONFIG = f"taskmanager.numberOfTaskSlots: 4\nmetrics.reporter.prom.factory.class: {OUR_FACTORY}\n"
@@ -73,11 +72,6 @@ def _python_rows(directory: Path) -> list[Row]:
     ]
 
 
-def _cpu_seconds(process: subprocess.Popen[str]) -> float:
-    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
 def _reporter_cost(jar: Path, daemon: Daemon, *reporter: object) -> tuple[float, float]:
     """The JVM's CPU milliseconds for a scrape after every counter has changed, and its heap."""
     home = flink_home()
@@ -103,11 +97,11 @@ def _reporter_cost(jar: Path, daemon: Daemon, *reporter: object) -> tuple[float,
 
         spans = []
         for batch in range(4 if reporter else 0):  # the first warms the JIT compiler up
-            begun = _cpu_seconds(java)
+            begun = cpu_seconds(java.pid)
             for scrape in range(SCRAPES):
                 ask("change")
                 wait_for(lambda n=batch * SCRAPES + scrape + 1: scrape_is_current(n))
-            spans.append((_cpu_seconds(java) - begun) / SCRAPES * 1e3)
+            spans.append((cpu_seconds(java.pid) - begun) / SCRAPES * 1e3)
         return statistics.median(spans[1:] or [0]), ask("heap")
 
 

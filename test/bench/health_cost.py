@@ -6,15 +6,13 @@ adds to one call, over what the task manager and its worker spend on one record.
 
 from __future__ import annotations
 
-import os
 import subprocess
 import tempfile
 import time
-from pathlib import Path
 
 from bench.report import Row, print_rows
 from flink.cluster import HERE, OUR_FACTORY, PATIENCE, PYTHON, Cluster
-from support.daemon import Daemon
+from support.daemon import Daemon, cpu_seconds
 from support.waiting import wait_for
 
 CONFIG = f"metrics.reporter.prom.factory.class: {OUR_FACTORY}\n"
@@ -52,10 +50,9 @@ def _record_nanos(cluster: Cluster, kind: str) -> tuple[float, float]:
 
     def reading() -> tuple[float, float, float]:
         scrape = node.daemon.scrape()
-        stat = Path(f"/proc/{node.process.pid}/stat").read_text().rpartition(")")[2].split()
         return (
             scrape.total("udfmetrics_udf_calls_total", job_id=job.id),
-            (int(stat[11]) + int(stat[12])) / os.sysconf("SC_CLK_TCK"),
+            cpu_seconds(node.process.pid),
             scrape.total(WORKER_CPU),
         )
 

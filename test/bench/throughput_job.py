@@ -1,6 +1,7 @@
-"""A light function that works in turns: `throughput_job.py SOCKET ROWS [--metrics]`.
+"""A light function that works in turns: `throughput_job.py SOCKET RUN_UP ROWS [--metrics]`.
 
-Before each turn of ROWS records it sends a byte to SOCKET and waits for one.
+It sends a byte to SOCKET and waits for one. Then it takes RUN_UP records, sends a byte, takes ROWS
+records, and starts over.
 """
 
 import socket
@@ -11,22 +12,24 @@ from pyflink.table.udf import udf
 
 
 class Bare(ScalarFunction):
-    def __init__(self, path, rows):
-        self.path, self.turn, self.left = path, rows, 0
+    def __init__(self, path, run_up, rows):
+        self.path, self.run_up, self.rows_in_turn, self.left = path, run_up, rows, 0
 
     def open(self, context):
         self.referee = socket.socket(socket.AF_UNIX)
         self.referee.connect(self.path)
+        self.stretches = self.take_turns()
 
-    def wait_for_turn(self):
-        self.referee.send(b".")
-        if not self.referee.recv(1):
-            raise EOFError("the benchmark is over")
-        self.left = self.turn
+    def take_turns(self):
+        while self.referee.send(b".") and self.referee.recv(1):
+            yield self.run_up
+            self.referee.send(b".")
+            yield self.rows_in_turn
+        raise EOFError("the benchmark is over")
 
     def eval(self, n):
         if not self.left:
-            self.wait_for_turn()
+            self.left = next(self.stretches)
         self.left -= 1
         return n + 1
 
@@ -41,7 +44,7 @@ class Measured(Bare):
 
     def eval(self, n):
         if not self.left:
-            self.wait_for_turn()
+            self.left = next(self.stretches)
         self.left -= 1
         self.rows.inc()
         self.rate.mark_event()
@@ -50,7 +53,9 @@ class Measured(Bare):
 
 
 def main():
-    function = (Measured if "--metrics" in sys.argv else Bare)(sys.argv[1], int(sys.argv[2]))
+    function = (Measured if "--metrics" in sys.argv else Bare)(
+        sys.argv[1], *map(int, sys.argv[2:4])
+    )
     tables = TableEnvironment.create(EnvironmentSettings.in_streaming_mode())
     tables.create_temporary_function("f", udf(function, result_type="BIGINT"))
     tables.execute_sql("""

@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 from support.scrape import Scrape
@@ -13,6 +14,11 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("UDFMETRICS_BUILD", ROOT / "build"))
 BINARY = BUILD / "udfmetrics"
 LOOPBACK = {"metrics.reporter.prom.host": "127.0.0.1", "metrics.reporter.prom.port": 0}
+
+
+def cpu_seconds(pid):
+    """Of all that process's threads, those that have ended too."""
+    return time.clock_gettime(~pid << 3 | 2)  # Linux's clock_getcpuclockid, which Python lacks
 
 
 class Process:
@@ -39,8 +45,7 @@ class Process:
         return int(re.search(rf"{field}:\s+(\d+) kB", status)[1]) * 1024
 
     def cpu_seconds(self):
-        tasks = Path(f"/proc/{self.process.pid}/task").glob("*/schedstat")
-        return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
+        return cpu_seconds(self.process.pid)
 
 
 class Daemon(Process):
