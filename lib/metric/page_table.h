@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <utility>
 #include <vector>
@@ -15,9 +16,15 @@ template <typename Value>
 class PageTable {
  public:
   Value& operator[](int32_t index) {
-    auto at = std::ranges::lower_bound(pages_, index, {}, &Entry::first);
-    if (at == pages_.end() || at->first != index) at = pages_.emplace(at, index, Value{});
-    return at->second;
+    Value* found = FindQuickly(index);
+    return found != nullptr ? *found : Search(index);
+  }
+  // Finds, with no search, a page among the highest 64 indexes once operator[] has been used. For
+  // any other it gives null.
+  Value* FindQuickly(int32_t index) {
+    const auto depth = static_cast<uint32_t>(top_ - index);
+    if (depth >= 64 || (near_top_ >> depth & 1) == 0) return nullptr;
+    return &(pages_.end() - CountBits(near_top_ << (63 - depth)))->second;
   }
   bool contains(int32_t index) const {
     return std::ranges::binary_search(pages_, index, {}, &Entry::first);
@@ -47,11 +54,39 @@ class PageTable {
            (std::ranges::adjacent_find(pages_, std::greater_equal{}, &Entry::first) == end() &&
             pages_.front().first >= PageOf(-kMaxKey) && pages_.back().first <= PageOf(kMaxKey));
   }
-  void Fields(auto&& visit) { visit(pages_); }
+  void Fields(auto&& visit) {
+    near_top_ = 0;  // `visit` may replace the pages
+    visit(pages_);
+  }
 
  private:
   using Entry = std::pair<int32_t, Value>;
+
+  // For plain x86-64, std::popcount is a call into libgcc, which costs a StatsD timer 5%.
+  static ptrdiff_t CountBits(uint64_t bits) {
+    constexpr uint64_t kEachByte = 0x0101010101010101;
+    bits -= (bits >> 1) & (0x55 * kEachByte);
+    bits = (bits & (0x33 * kEachByte)) + ((bits >> 2) & (0x33 * kEachByte));
+    return static_cast<ptrdiff_t>((((bits + (bits >> 4)) & (0x0f * kEachByte)) * kEachByte) >> 56);
+  }
+
+  [[gnu::noinline]] Value& Search(int32_t index) {
+    auto at = std::ranges::lower_bound(pages_, index, {}, &Entry::first);
+    const bool is_new = at == pages_.end() || at->first != index;
+    if (is_new) at = pages_.emplace(at, index, Value{});
+    if (is_new || near_top_ == 0) {
+      top_ = pages_.back().first;
+      near_top_ = 0;
+      for (auto page = pages_.rbegin(); page != pages_.rend() && top_ - page->first < 64; ++page) {
+        near_top_ |= uint64_t{1} << (top_ - page->first);
+      }
+    }
+    return at->second;
+  }
+
   std::vector<Entry> pages_;
+  uint64_t near_top_ = 0;  // bit n says that page `top_ - n` is in use; 0 if not known
+  int32_t top_ = 0;
 };
 
 template <typename Count>

@@ -30,7 +30,7 @@ void AddDithered(float& count, double weight, double turn) {
 
 }  // namespace
 
-void Window::Moments::Add(const Moments& other) {
+inline void Window::Moments::Add(const Moments& other) {
   if (count > 0 && other.count > 0) {  // Chan's formula for the variance of a union
     const double gap = (other.sum / other.count) - (sum / count);
     deviations += gap * gap * (count * other.count / (count + other.count));
@@ -48,11 +48,15 @@ Window::Step& Window::StepAt(Time start) {
   return found != steps_.end() ? *found : steps_.emplace_back(Step{.start = start});
 }
 
+inline bool Window::IsCurrent(Time length, Time now) const {
+  return !steps_.empty() && steps_.back().start <= now &&
+         now < steps_.back().start + StepLength(length);
+}
+
 Window::Step& Window::CurrentStep(Time length, Time now) {
-  const Time start = now - (now % StepLength(length));
-  if (!steps_.empty() && steps_.back().start == start) return steps_.back();
+  if (IsCurrent(length, now)) return steps_.back();
   Slide(length, now);
-  return StepAt(start);
+  return StepAt(now - (now % StepLength(length)));
 }
 
 void Window::Add(const Page& fresh, Time length, Time now) {
@@ -75,14 +79,23 @@ void Window::Add(const Page& fresh, Time length, Time now) {
                     .fractions = !integers});
 }
 
-void Window::Add(double value, double weight, Time length, Time now) {
-  const int32_t key = KeyOf(value);
-  Step& step = CurrentStep(length, now);
-  AddDithered(step.buckets[PageOf(key)][SlotOf(key)], weight, step.moments.count);
+size_t Window::Add(double value, int32_t key, double weight, Time length, Time now) {
+  Step* step = IsCurrent(length, now) ? &steps_.back() : nullptr;
+  auto* page = step != nullptr ? step->buckets.FindQuickly(PageOf(key)) : nullptr;
+  size_t growth = 0;
+  if (page == nullptr) [[unlikely]] {
+    const size_t before = bytes();
+    step = &CurrentStep(length, now);
+    page = &step->buckets[PageOf(key)];
+    growth = std::max(bytes(), before) - before;
+  }
+  const double turn = step->moments.count;
   const bool fractions =
       std::fabs(value) < kExactIntegers + 1 && value != static_cast<int32_t>(value);
-  step.moments.Add(
+  step->moments.Add(
       {.count = weight, .sum = value * weight, .min = value, .max = value, .fractions = fractions});
+  AddDithered((*page)[SlotOf(key)], weight, turn);
+  return growth;
 }
 
 void Window::Add(const Window& other) {

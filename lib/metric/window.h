@@ -16,7 +16,8 @@ class Window {
  public:
   // `fresh` holds only observations that were not added before.
   void Add(const Page& fresh, Time length, Time now);
-  void Add(double value, double weight, Time length, Time now);
+  // `key` is KeyOf(value). Returns the bytes that it has grown by.
+  size_t Add(double value, int32_t key, double weight, Time length, Time now);
   void Add(const Window& other);
   // Frees what has slid out.
   void Slide(Time length, Time now);
@@ -49,6 +50,7 @@ class Window {
   };
 
   Step& StepAt(Time start);
+  bool IsCurrent(Time length, Time now) const;
   Step& CurrentStep(Time length, Time now);
 
   std::vector<Step> steps_;

@@ -143,13 +143,16 @@ size_t Observations::Count(const Page& fresh, const Family& family, Time now) {
 }
 
 size_t Observations::Observe(double value, uint64_t weight, const Family& family, Time now) {
-  const size_t before = bytes();
+  const size_t before = lifetime.bytes();
   const int32_t key = KeyOf(value);
   count += weight;
   sum.Add(value * static_cast<double>(weight));
-  lifetime[PageOf(key)][SlotOf(key)] += weight;
-  if (!ended) window.Add(value, static_cast<double>(weight), family.window, now);
-  return std::max(bytes(), before) - before;
+  uint64_t& bucket = lifetime[PageOf(key)][SlotOf(key)];
+  __builtin_prefetch(&bucket);  // it arrives while the window is updated
+  size_t growth = lifetime.bytes() - before;
+  if (!ended) growth += window.Add(value, key, static_cast<double>(weight), family.window, now);
+  bucket += weight;
+  return growth;
 }
 
 void Observations::Leave(Owner /*owner*/, Leaving how, bool last) {

@@ -60,8 +60,8 @@ bool Store::Update(Series& series, double value, double weight, bool relative) {
                       Mention(series.family->declaration) + " has no room for a new bucket");
         break;
       }
-      catalog().Spend(observations.Observe(value, static_cast<uint64_t>(std::round(weight)),
-                                           *series.family, now));
+      const auto times = static_cast<uint64_t>(weight == 1 ? 1 : std::llround(weight));
+      catalog().Spend(observations.Observe(value, times, *series.family, now));
       break;
     }
     default:
