@@ -1,6 +1,7 @@
 // The grammar of StatsD and DogStatsD:  name:value[:value...]|type[|@rate][|#key:value,...][|...]
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -8,24 +9,37 @@
 
 namespace udfmetrics::ingest {
 
-// Its views point into the text that was parsed.
-struct StatsdLine {
-  std::string_view name;    // with the tags of the InfluxDB, Librato or SignalFx style, if any
-  std::string_view values;  // separated by ':', and not checked yet
-  std::string_view tags;    // DogStatsD's, without the '#'
-  std::string_view rest;    // `2|c` in `x:1|c:2|c`
-  Kind kind = Kind::kRealCounter;
-  bool milliseconds = false;
+// One value of a line, or what is wrong with it. Its views point into the datagram.
+struct StatsdSample {
+  std::string_view name;  // with the tags of the InfluxDB, Librato or SignalFx style, if any
+  std::string_view tags;  // DogStatsD's, without the '#'
+  const char* fault = nullptr;
+  double value = 0;   // a timer's is in seconds; it may be infinite or NaN
   double weight = 1;  // the inverse of the sample rate
+  Kind kind = Kind::kRealCounter;
+  bool milliseconds = false;  // as it was written
+  bool has_sign = false;
+  bool packed = false;  // like the `2` in `x:1:2|h`: of the same series as the sample before
 };
 
-// Both return null, or what is wrong.
-const char* ParseStatsdLine(std::string_view text, StatsdLine& line);
-// Parses what follows the name. `line.name` stays.
-const char* ParseStatsdSample(std::string_view text, StatsdLine& line);
+class StatsdReader {
+ public:
+  explicit StatsdReader(std::string_view datagram) : lines_(datagram) {}
+
+  // Fills the front of `room` with the next samples, and returns that part.
+  std::span<StatsdSample> Read(std::span<StatsdSample> room);
+
+ private:
+  bool Next(StatsdSample& sample);
+
+  // What is left of the datagram, of its present line, and of that line's present values.
+  std::string_view lines_;
+  std::string_view rest_;    // `2|c` in `x:1|c:2|c`
+  std::string_view values_;  // `:2` in `x:1:2|h`
+  StatsdSample unfinished_;  // the sample that those two continue
+};
 
 // A decimal number with an optional sign; it may be infinite or NaN. False for any other text.
-// (GCC returns an optional<double> through a stalled load, which costs a twelfth of a line.)
 bool ParseStatsdNumber(std::string_view text, double& value);
 
 // A metric's or label's name as statsd_exporter spells it.
@@ -36,6 +50,6 @@ struct StatsdIdentity {
   Variables labels;            // as written
   size_t incomplete_tags = 0;  // left out, for lack of a key or value
 };
-StatsdIdentity IdentityOf(const StatsdLine& line);
+StatsdIdentity IdentityOf(const StatsdSample& sample);
 
 }  // namespace udfmetrics::ingest

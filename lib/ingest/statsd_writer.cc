@@ -46,66 +46,79 @@ StatsdWriter::StatsdWriter(store::Store& store, store::Refusals& refusals)
 void StatsdWriter::Write(std::string_view datagram) {
   now_ = store_.Advance();
   if (std::exchange(generation_, store_.generation()) != store_.generation()) known_.clear();
-  StatsdLine line;
-  while (!datagram.empty()) {
-    std::string_view text = datagram.substr(0, datagram.find('\n'));
-    datagram.remove_prefix(std::min(text.size() + 1, datagram.size()));
-    if (text.ends_with('\r')) text.remove_suffix(1);
-    if (text.empty()) continue;
-    const char* fault = ParseStatsdLine(text, line);
-    while (fault == nullptr) {
-      WriteSample(line);
-      if (line.rest.empty()) break;
-      fault = ParseStatsdSample(line.rest, line);
-    }
-    if (fault != nullptr) Refuse(Refusal::kBadLine, line, fault);
+  StatsdReader reader(datagram);
+  for (auto batch = reader.Read(samples_); !batch.empty(); batch = reader.Read(samples_)) {
+    Identify(batch);
+    Apply(batch);
   }
 }
 
-void StatsdWriter::WriteSample(const StatsdLine& line) {
-  const config::Statsd& settings = store_.settings().statsd;
-  Known* known = nullptr;  // a line without one good value makes no series
-  for (size_t start = 0, end = 0; start <= line.values.size(); start = end + 1) {
-    for (end = start; end < line.values.size() && line.values[end] != ':';) ++end;
-    const std::string_view text(line.values.data() + start, end - start);
-    double value = 0;
-    if (!ParseStatsdNumber(text, value)) {
-      Refuse(Refusal::kBadLine, line, "its value is not a number");
-      continue;
-    }
-    if (const char* fault = ValueFault(settings, line.kind, value)) {
-      Refuse(Refusal::kBadValue, line, fault);
-      continue;
-    }
-    if (known == nullptr) known = &Resolve(line);
-    if (known->series == nullptr) return;
-    double weight = line.weight;
-    if (weight != 1 && line.kind == Kind::kDistribution) {
-      weight = std::max(std::round(line.weight + known->owed), 1.0);
-      known->owed += static_cast<float>(line.weight - weight);
-    }
-    const bool relative = !settings.datadog && (text[0] == '+' || text[0] == '-');
-    if (store_.Update(*known->series, line.milliseconds ? value / 1000 : value, weight, relative)) {
-      known->second = static_cast<uint32_t>(now_ / 1000);
-    }
-  }
-}
-
-StatsdWriter::Known& StatsdWriter::Resolve(const StatsdLine& line) {
-  const XXH128_hash_t name = XXH3_128bits_withSeed(line.name.data(), line.name.size(), seed_);
-  const XXH128_hash_t tags = XXH3_128bits(line.tags.data(), line.tags.size());
-  const Key key{name.low64 + tags.low64 + static_cast<uint64_t>(line.kind),
-                name.high64 + tags.high64};
+inline StatsdWriter::Known* StatsdWriter::Find(const Key& key) {
   const auto found = known_.find(key);
   const bool alive = found != known_.end() && now_ < (Time{found->second.second} * 1000) +
                                                          store_.settings().statsd.idle.count();
-  return alive ? found->second : Learn(line, key);
+  return alive ? &found->second : nullptr;
 }
 
-StatsdWriter::Known& StatsdWriter::Learn(const StatsdLine& line, const Key& key) {
-  StatsdIdentity identity = IdentityOf(line);
+void StatsdWriter::Identify(std::span<const StatsdSample> samples) {
+  Key key = last_key_;
+  for (size_t i = 0; i < samples.size(); ++i) {
+    const StatsdSample& sample = samples[i];
+    if (!sample.packed) {
+      const auto name = XXH3_128bits_withSeed(sample.name.data(), sample.name.size(), seed_);
+      const auto tags = XXH3_128bits(sample.tags.data(), sample.tags.size());
+      key = {name.low64 + tags.low64 + static_cast<uint64_t>(sample.kind),
+             name.high64 + tags.high64};
+    }
+    keys_[i] = key;
+  }
+  last_key_ = key;
+  for (size_t i = 0; i < samples.size(); ++i) {
+    found_[i] = Find(keys_[i]);
+    if (found_[i] != nullptr) __builtin_prefetch(found_[i]->series);
+  }
+  for (size_t i = 0; i < samples.size(); ++i) {
+    if (found_[i] != nullptr) store::Store::Prefetch(*found_[i]->series);
+  }
+}
+
+void StatsdWriter::Apply(std::span<const StatsdSample> samples) {
+  const config::Statsd& settings = store_.settings().statsd;
+  const auto second = static_cast<uint32_t>(now_ / 1000);
+  Known* known = of_line_;
+  bool learned = false;
+  for (size_t i = 0; i < samples.size(); ++i) {
+    const StatsdSample& sample = samples[i];
+    if (!sample.packed) known = nullptr;
+    if (sample.fault != nullptr) {
+      Refuse(Refusal::kBadLine, sample, sample.fault);
+      continue;
+    }
+    if (const char* fault = ValueFault(settings, sample.kind, sample.value)) {
+      Refuse(Refusal::kBadValue, sample, fault);
+      continue;
+    }
+    if (known == nullptr) known = learned ? Find(keys_[i]) : found_[i];
+    if (known == nullptr) {
+      known = &Learn(sample, keys_[i]);
+      learned = true;
+    }
+    if (known->series == nullptr) continue;
+    double weight = sample.weight;
+    if (weight != 1 && sample.kind == Kind::kDistribution) {
+      weight = std::max(std::round(sample.weight + known->owed), 1.0);
+      known->owed += static_cast<float>(sample.weight - weight);
+    }
+    const bool relative = sample.has_sign && !settings.datadog;
+    if (store_.Update(*known->series, sample.value, weight, relative)) known->second = second;
+  }
+  of_line_ = known;
+}
+
+StatsdWriter::Known& StatsdWriter::Learn(const StatsdSample& sample, const Key& key) {
+  StatsdIdentity identity = IdentityOf(sample);
   if (StatsdName(identity.name).empty()) {
-    Refuse(Refusal::kBadLine, line, "it has no name");
+    Refuse(Refusal::kBadLine, sample, "it has no name");
     return passing_ = {};
   }
   if (identity.incomplete_tags > 0) {
@@ -113,7 +126,7 @@ StatsdWriter::Known& StatsdWriter::Learn(const StatsdLine& line, const Key& key)
                                           "\" has a tag that is not key:value, which is left out");
   }
   store::Series* series =
-      StatsdSeries(store_, line.kind, identity.name, std::move(identity.labels));
+      StatsdSeries(store_, sample.kind, identity.name, std::move(identity.labels));
   const Known known{.series = series, .second = static_cast<uint32_t>(now_ / 1000)};
   if (series == nullptr || store::IsOverflow(*series->scope)) return passing_ = known;
   if (known_.size() >= MostSpellings(store_)) known_.clear();
@@ -124,8 +137,9 @@ void StatsdWriter::Sweep() {
   if (known_.size() > MostSpellings(store_)) known_ = decltype(known_)();
 }
 
-void StatsdWriter::Refuse(Refusal reason, const StatsdLine& line, std::string_view why) {
-  refusals_.Add(reason, "a StatsD line for \"" + StatsdName(line.name.substr(0, kLongestMention)) +
+void StatsdWriter::Refuse(Refusal reason, const StatsdSample& sample, std::string_view why) {
+  refusals_.Add(reason, "a StatsD line for \"" +
+                            StatsdName(sample.name.substr(0, kLongestMention)) +
                             "\" is dropped: " + std::string(why));
 }
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -32,10 +34,13 @@ class StatsdWriter {
     float owed = 0;       // the part of an observation that sample rates have left over
   };
 
-  void WriteSample(const StatsdLine& line);
-  Known& Resolve(const StatsdLine& line);
-  Known& Learn(const StatsdLine& line, const Key& key);
-  void Refuse(Refusal reason, const StatsdLine& line, std::string_view why);
+  static constexpr size_t kBatch = 32;
+
+  void Identify(std::span<const StatsdSample> samples);
+  void Apply(std::span<const StatsdSample> samples);
+  Known* Find(const Key& key);
+  Known& Learn(const StatsdSample& sample, const Key& key);
+  void Refuse(Refusal reason, const StatsdSample& sample, std::string_view why);
 
   store::Store& store_;
   store::Refusals& refusals_;
@@ -43,7 +48,14 @@ class StatsdWriter {
   uint64_t generation_ = 0;
   Time now_ = 0;
   boost::unordered_flat_map<Key, Known, KeyHash> known_;
-  Known passing_;  // for a line that is past a limit, which may not be so next time
+
+  // Each stage is done for a batch of samples at a time, so that their waits for memory overlap.
+  std::array<StatsdSample, kBatch> samples_;
+  std::array<Key, kBatch> keys_;
+  std::array<Known*, kBatch> found_{};  // until Learn() moves them
+  Key last_key_;
+  Known* of_line_ = nullptr;  // null until the line has a good value
+  Known passing_;             // for a line that is past a limit, which may not be so next time
 };
 
 // One value from `udfmetrics send`: the argument of the control command.

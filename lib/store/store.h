@@ -71,6 +71,14 @@ class Store {
   // Adds to a counter or meter, sets or adds to a gauge, or observes `value` `weight` times.
   // Returns false, and does nothing, for a value that is not finite or too large.
   bool Update(Series& series, double value, double weight = 1, bool relative = false);
+  // Has the processor fetch what Update() will need.
+  static void Prefetch(const Series& series) {
+    __builtin_prefetch(series.family);
+    if (const auto* aggregate = reinterpret_cast<const char*>(series.aggregate.get())) {
+      __builtin_prefetch(aggregate);
+      __builtin_prefetch(aggregate + 64);
+    }
+  }
   uint64_t generation() const { return generation_; }
 
   // Reads the clock, for the updates that follow.

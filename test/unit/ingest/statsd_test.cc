@@ -1,3 +1,5 @@
+#include <random>
+
 #include "ingest/statsd_writer.h"
 #include "unit/catch.h"
 #include "unit/store/rig.h"
@@ -108,6 +110,49 @@ TEST_CASE("a bad packed value costs only itself") {
   StatsdRig rig;
   CHECK(rig.After("x:1:oops:2:|c") == Samples{{"x", 3}});
   CHECK(rig.refusals.count(Refusal::kBadLine) == 2);
+}
+
+TEST_CASE("a long datagram gives what its values give one by one") {
+  std::mt19937 random(GENERATE(1U, 2U, 3U));
+  const auto pick = [&random](std::initializer_list<const char*> texts) {
+    return std::string(texts.begin()[random() % texts.size()]);
+  };
+  StatsdRig whole;
+  StatsdRig piecemeal;
+  std::string datagram;
+  for (int line = 0; line < 600; ++line) {
+    const std::string type = pick({"c", "g", "ms", "h|@0.4"});
+    const std::string name = type.substr(0, 1) + std::to_string(random() % 60) + ':';
+    datagram += name;
+    for (auto parts = 1 + (random() % 3); parts > 0; --parts) {
+      for (auto values = random() % 8 == 0 ? 70 : 1 + (random() % 2); values > 0; --values) {
+        const std::string value = pick({"1", "20", "0.5", "+3", "-2", "x", "nan"});
+        piecemeal.writer.Write(std::string(name).append(value).append("|").append(type));
+        datagram += value + (values > 1 ? ':' : '|');
+      }
+      datagram += type + (parts > 1 ? ':' : '\n');
+    }
+  }
+  CHECK(whole.After(datagram) == piecemeal.Scrape());
+  for (const Refusal reason : {Refusal::kBadLine, Refusal::kBadValue}) {
+    CHECK(whole.refusals.count(reason) == piecemeal.refusals.count(reason));
+  }
+}
+
+TEST_CASE("a StatsD value is the double nearest to its digits") {
+  std::mt19937 random(1);
+  for (int round = 0; round < 20'000; ++round) {
+    std::string text;
+    for (auto digits = 1 + (random() % 18); digits > 0; --digits)
+      text += "0123456789"[random() % 10];
+    if (round % 4 != 0) text.insert(random() % (text.size() + 1), ".");
+    const std::string line = "x:" + text + "|g";
+    std::array<StatsdSample, 2> room;
+    const auto samples = StatsdReader(line).Read(room);
+    INFO(text);
+    REQUIRE((samples.size() == 1 && samples[0].fault == nullptr));
+    REQUIRE(samples[0].value == std::stod(text));
+  }
 }
 
 TEST_CASE("a StatsD name is free for another type once its holder has expired") {
