@@ -1,7 +1,8 @@
 """StatsD lines per CPU-second of the server, beside statsd_exporter.
 
 `make daemon statsd-exporter` builds what it needs. Both servers get the same datagrams, in a
-shuffled order of series, after a first round has created the series. Scrapes are not timed.
+shuffled order of series, after a first round has created the series. They take turns, since a
+machine's speed drifts. Scrapes are not timed.
 """
 
 from __future__ import annotations
@@ -21,6 +22,7 @@ from support.daemon import Daemon, Process
 from support.statsd_exporter import StatsdExporter, datagrams, http_text, send
 from support.waiting import free_port, wait_for
 
+TURNS = 4
 UDP_DATAGRAM = 1432
 UDP_BURST = 64  # datagrams, which fit in Linux's default receive buffer
 _TOTALS = re.compile(r"^(?:rows_\d+|time_\d+_count)\{.*\} (\S+)$", re.MULTILINE)
@@ -29,17 +31,17 @@ _TOTALS = re.compile(r"^(?:rows_\d+|time_\d+_count)\{.*\} (\S+)$", re.MULTILINE)
 @dataclass(frozen=True)
 class Load:
     work: str
-    lines: list[str]  # one for each series; each adds 1 to a count
-    our_rounds: int
+    lines: list[str]  # each adds 1 to a count
+    our_rounds: int  # in a turn
     their_rounds: int
     target: float | None
     udp: bool = False
+    lines_per_series: int = 1
 
 
-def _small(line: str) -> list[str]:
-    values = random.Random(1)
+def _small(line: str, value: Callable[[], object] = int) -> list[str]:
     return [
-        line.format(name, values.randrange(1, 2000)) + f"|#job:orders,operator:parse,subtask:{task}"
+        line.format(name, value()) + f"|#job:orders,operator:parse,subtask:{task}"
         for name in range(100)
         for task in range(10)
     ]
@@ -77,33 +79,44 @@ def _cpu_at_rest(server: Process) -> float:
     return float(after)
 
 
-def _rate(
-    server: Daemon | StatsdExporter, push: Callable[[list[bytes]], None], load: Load, rounds: int
-) -> float:
-    lines = random.Random(2).sample(load.lines, len(load.lines))
-    payloads = list(datagrams(lines, UDP_DATAGRAM) if load.udp else datagrams(lines))
-    push(payloads)
+def _seconds(server: Process, push: Callable[[list[bytes]], None], payloads: list[bytes]) -> float:
     began = _cpu_at_rest(server)
-    push(payloads * rounds)
-    seconds = _cpu_at_rest(server) - began
+    push(payloads)
+    return _cpu_at_rest(server) - began
+
+
+def _check_totals(server: Daemon | StatsdExporter, load: Load, rounds: int) -> None:
     totals = [float(total) for total in _TOTALS.findall(http_text(server.url + "/metrics"))]
-    assert totals == [rounds + 1] * len(lines), f"{load.work}: wrong totals from {server}"
-    return len(lines) * rounds / seconds
+    expected = [rounds * load.lines_per_series] * (len(load.lines) // load.lines_per_series)
+    assert totals == expected, f"{load.work}: wrong totals from {server}"
 
 
 def _compare(load: Load) -> Row:
     def pusher(path: Path, port: int) -> Callable[[list[bytes]], None]:
         return lambda payloads: _send_udp(port, payloads) if load.udp else send(path, payloads)
 
+    lines = random.Random(2).sample(load.lines, len(load.lines))
+    payloads = list(datagrams(lines, UDP_DATAGRAM) if load.udp else datagrams(lines))
     with ExitStack() as stack:
         directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="udfm")))
         path, port = directory / "statsd.sock", free_port(socket.SOCK_DGRAM)
         settings = {"udfmetrics.statsd.socket": path, "udfmetrics.statsd.port": port}
         daemon = Daemon(directory, settings)
         stack.callback(daemon.kill)
-        ours = _rate(daemon.start(), pusher(path, port), load, load.our_rounds)
         peer = stack.enter_context(StatsdExporter(directory))
-        theirs = _rate(peer, pusher(peer.socket, peer.udp_port), load, load.their_rounds)
+        servers = [
+            (daemon.start(), pusher(path, port), load.our_rounds),
+            (peer, pusher(peer.socket, peer.udp_port), load.their_rounds),
+        ]
+        for server, push, _ in servers:
+            _seconds(server, push, payloads)
+        turns = [
+            [_seconds(server, push, payloads * rounds) / rounds for server, push, rounds in servers]
+            for _ in range(TURNS)
+        ]
+        for server, _, rounds in servers:
+            _check_totals(server, load, 1 + TURNS * rounds)
+    ours, theirs = (len(lines) * TURNS / sum(seconds) for seconds in zip(*turns))
     return Row(
         f"StatsD ingest, {load.work}", ours, "statsd_exporter", theirs, "lines/s", load.target
     )
@@ -111,11 +124,20 @@ def _compare(load: Load) -> Row:
 
 def run() -> list[Row]:
     counters = _small("rows.{}:1|c")
+    values = random.Random(1)
+
+    def timers(value: Callable[[], object], count: int) -> list[str]:
+        return [line for _ in range(count) for line in _small("time.{}:{}|ms", value)]
+
+    steady = timers(lambda: values.randrange(1, 2000), 1)
+    varied = timers(lambda: f"{values.lognormvariate(3, 1):.3f}", 50)
     loads = [
-        Load("1,000 counters", counters, 15_000, 600, 20),
-        Load("1,000 timers", _small("time.{}:{}|ms"), 8000, 400, 20),
-        Load("1,000 counters over UDP", counters, 3000, 200, None, udp=True),
-        Load("100,000 counters", _large(), 30, 2, 10),
+        Load("1,000 counters", counters, 3750, 150, 20),
+        Load("1,000 timers", steady, 2000, 100, 20),
+        # Long enough to include the peer's work on its quantiles, which it does every 500 values.
+        Load("1,000 timers with varied fractions", varied, 40, 10, 20, lines_per_series=50),
+        Load("1,000 counters over UDP", counters, 750, 50, None, udp=True),
+        Load("100,000 counters", _large(), 8, 1, 10),
     ]
     return [_compare(load) for load in loads]
 
