@@ -13,6 +13,7 @@ ALL = [
     "scrape_large",
     "scrape_shapes",
     "influx_push",
+    "jmx_bridge",
     "lifecycle",
     "views",
     "flink_job",
