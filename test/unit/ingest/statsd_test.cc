@@ -112,6 +112,13 @@ TEST_CASE("a bad packed value costs only itself") {
   CHECK(rig.refusals.count(Refusal::kBadLine) == 2);
 }
 
+TEST_CASE("a line with no series is refused once, and so is each of its bad values") {
+  StatsdRig rig;
+  CHECK(rig.After(",a=b:1:2:x:3:nan|c").empty());
+  CHECK(rig.refusals.count(Refusal::kBadLine) == 2);
+  CHECK(rig.refusals.count(Refusal::kBadValue) == 1);
+}
+
 TEST_CASE("a long datagram gives what its values give one by one") {
   std::mt19937 random(GENERATE(1U, 2U, 3U));
   const auto pick = [&random](std::initializer_list<const char*> texts) {
