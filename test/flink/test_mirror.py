@@ -58,3 +58,8 @@ def test_a_bundle_reports_only_what_it_has_changed(daemon):
 def test_a_report_in_the_middle_of_a_bundle_repeats_nothing(daemon):
     early = by_name(bundles(daemon, UPDATES, "pass")[1]["early"])
     assert (early["rows"], early["rate"], early["sizes"][0]) == (0, 0, 0)
+
+
+def test_a_bundle_that_beam_gives_no_container_does_not_fail(daemon):
+    lose_it = "import apache_beam.runners.worker.statesampler as s; s.set_current_tracker(None)"
+    assert by_name(bundles(daemon, "a.counter('rows').inc()", lose_it)[1]["end"])["rows"] == 0

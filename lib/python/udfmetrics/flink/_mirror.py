@@ -6,6 +6,7 @@ Flink takes only 64-bit integers from Python, so the copies are truncated as sto
 from __future__ import annotations
 
 import abc
+import contextlib
 import importlib
 import logging
 import math
@@ -88,7 +89,8 @@ class BeamMirror(Mirror):
     def copy(self, changes: Iterable[tuple[Metric, Any]]) -> None:
         super().copy(changes)
         if self._cells:
-            self._cells.drop_unwritten()
+            with contextlib.suppress(Exception):  # a cell that stays in reports no change
+                self._cells.drop_unwritten()
 
     def _root(self) -> Any:
         # Only here, where a Beam that is not as expected costs no more than a warning.
