@@ -150,7 +150,8 @@ for _ in range(2):
     link.sync()
 """
     done = python("-c", code, env=daemon.env)
-    assert (done.stdout, len(done.stderr.splitlines())) == ("", 1)
+    assert done.stdout == ""
+    assert (done.stderr.count("not as udfmetrics expects"), done.stderr.count("Metric ")) == (1, 0)
     assert daemon.scrape().value("rows") == 2
 
 
