@@ -31,6 +31,7 @@ LOOPBACK_FACTORY = "org.apache.flink.metrics.prometheus.LoopbackFactory"
 FRUGAL_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 # Flink ends a task manager if a cancellation closes Beam's client just as a bundle finishes.
 BEAM_RACE = re.compile(r"FATAL - exception in exception handler.*\n.*\n\tat org\.apache\.beam\.")
+QUIET_BEAM = "-Wignore:pkg_resources is deprecated"  # Flink 1.20's Beam says so when imported
 PATIENCE = 240  # seconds; a busy machine is slow to start JVMs and Python workers
 
 
@@ -53,6 +54,12 @@ def build_jar(jar, *sources):
     )
     os.replace(shutil.make_archive(str(classes), "zip", classes), jar)
     return jar
+
+
+def run_python(*args, **options):
+    done = subprocess.run([PYTHON, *args], capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stderr[-4000:]
+    return done
 
 
 def python_without_udfmetrics(directory):

@@ -1,9 +1,8 @@
 """What a bundle tells Flink, read from Beam's real container."""
 
 import json
-import subprocess
 
-from flink.cluster import HERE, PATIENCE, PYTHON
+from flink.cluster import HERE, PATIENCE, QUIET_BEAM, run_python
 
 UPDATES = """
 for group, n in (a, 300), (b, -2**40):
@@ -15,11 +14,9 @@ for group, n in (a, 300), (b, -2**40):
 
 
 def bundles(daemon, *statements, **env):
-    command = [PYTHON, HERE / "jobs/bundles.py", *statements]
-    done = subprocess.run(
-        command, env={**daemon.env, **env}, capture_output=True, text=True, timeout=PATIENCE
-    )
-    assert done.returncode == 0 and "Flink" not in done.stderr, done.stderr  # our warnings name it
+    script = HERE / "jobs/bundles.py"
+    done = run_python(QUIET_BEAM, script, *statements, env={**daemon.env, **env}, timeout=PATIENCE)
+    assert done.stderr == ""
     return [json.loads(line) for line in done.stdout.splitlines()]
 
 

@@ -12,9 +12,10 @@ from flink.cluster import (
     PATH,
     PATIENCE,
     PLUGIN,
-    PYTHON,
+    QUIET_BEAM,
     build_jar,
     flink_home,
+    run_python,
 )
 from support.daemon import ROOT
 from support.waiting import wait_for
@@ -31,12 +32,6 @@ def no_cluster(clusters):
     clusters.stop()
 
 
-def python(*args, **options):
-    done = subprocess.run([PYTHON, *args], capture_output=True, text=True, **options)
-    assert done.returncode == 0, done.stderr[-4000:]
-    return done
-
-
 def other_pyflink(directory, version, operations):
     """A PyFlink that does not exist, to stand for a future one."""
     package = directory / "pyflink"
@@ -45,12 +40,12 @@ def other_pyflink(directory, version, operations):
     (package / "version.py").write_text(f"__version__ = {version!r}")
     (package / "fn_execution/table/operations.py").write_text(operations)
     code = "import pyflink.fn_execution.table.operations as o; print(o.BaseOperation().flinks)"
-    return python("-c", code, cwd=directory)
+    return run_python("-c", code, cwd=directory)
 
 
 def test_a_local_run_without_the_plugin_is_served_under_the_known_labels(daemon, tmp_path):
     env = {**daemon.env, "PATH": PATH, "JVM_ARGS": FRUGAL_JVM, "FLINK_LOG_DIR": str(tmp_path)}
-    python(ROOT / "examples/flink/datastream_job.py", env=env)
+    run_python(ROOT / "examples/flink/datastream_job.py", env=env)
     scrape = daemon.scrape()
     assert scrape.total("orders_city_placed", city="東京") == 250
     assert scrape.total("orders_amount_sum") == 25687.5
@@ -99,7 +94,7 @@ def test_java_metrics_that_block_cost_only_themselves(daemon, cleanup, tmp_path)
 def test_other_programs_load_only_the_finder(stock_python):
     code = "import sys; print(*sys.modules)"
     without = subprocess.run([stock_python, "-c", code], capture_output=True, text=True)
-    extra = set(python("-c", code).stdout.split()) - set(without.stdout.split())
+    extra = set(run_python("-c", code).stdout.split()) - set(without.stdout.split())
     assert extra == {"_udfmetrics_autoload"}
 
 
@@ -108,7 +103,7 @@ def test_pyflink_is_hooked_when_it_comes_as_a_zip_file(tmp_path):
         for file in flink_home().rglob("*.py"):
             archive.write(file, file.relative_to(flink_home().parent))
     code = IS_HOOKED + "import pyflink; print('.zip' in pyflink.__file__)"
-    done = python("-c", code, env={"PYTHONPATH": str(tmp_path / "pyflink.zip")})
+    done = run_python("-c", code, env={"PYTHONPATH": str(tmp_path / "pyflink.zip")})
     assert done.stdout.split() == ["True"] * 3
 
 
@@ -133,7 +128,7 @@ from pyflink.fn_execution.datastream.embedded import runtime_context
 {IS_HOOKED}
 print(hasattr(pickle.loads, "__wrapped__"))
 """
-    done = python("-c", code)
+    done = run_python("-c", code)
     assert done.stdout.split() == ["True", "True", "False", "False", "False"]
     assert done.stderr.count("leaves PyFlink's metrics as they are") == 1
 
@@ -149,9 +144,9 @@ for _ in range(2):
     link.group.counter("rows").inc()
     link.sync()
 """
-    done = python("-c", code, env=daemon.env)
-    assert done.stdout == ""
-    assert (done.stderr.count("not as udfmetrics expects"), done.stderr.count("Metric ")) == (1, 0)
+    done = run_python(QUIET_BEAM, "-c", code, env=daemon.env)
+    assert (done.stdout, len(done.stderr.splitlines())) == ("", 1)
+    assert "not as udfmetrics expects" in done.stderr
     assert daemon.scrape().value("rows") == 2
 
 
