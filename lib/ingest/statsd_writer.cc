@@ -61,7 +61,7 @@ inline StatsdWriter::Known* StatsdWriter::Find(const Key& key) {
 }
 
 void StatsdWriter::Identify(std::span<const StatsdSample> samples) {
-  Key key = last_key_;
+  Key key = keys_.back();  // packed values go on only from a batch that was full
   for (size_t i = 0; i < samples.size(); ++i) {
     const StatsdSample& sample = samples[i];
     if (!sample.packed) {
@@ -72,7 +72,6 @@ void StatsdWriter::Identify(std::span<const StatsdSample> samples) {
     }
     keys_[i] = key;
   }
-  last_key_ = key;
   for (size_t i = 0; i < samples.size(); ++i) {
     found_[i] = Find(keys_[i]);
     if (found_[i] != nullptr) __builtin_prefetch(found_[i]->series);

@@ -53,9 +53,8 @@ class StatsdWriter {
   std::array<StatsdSample, kBatch> samples_;
   std::array<Key, kBatch> keys_;
   std::array<Known*, kBatch> found_{};  // until Learn() moves them
-  Key last_key_;
-  Known* of_line_ = nullptr;  // null until the line has a good value
-  Known passing_;             // for a line that is past a limit, which may not be so next time
+  Known* of_line_ = nullptr;            // null until the line has a good value
+  Known passing_;  // for a line that is past a limit, which may not be so next time
 };
 
 // One value from `udfmetrics send`: the argument of the control command.
