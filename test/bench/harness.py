@@ -52,6 +52,13 @@ class Rig(ExitStack):
         return worker
 
 
+def shares_of_a_core(processes, seconds):
+    """The percentage that each process uses in the next `seconds`."""
+    before = [process.cpu_seconds() for process in processes]
+    time.sleep(seconds)
+    return [(p.cpu_seconds() - began) / seconds * 100 for p, began in zip(processes, before)]
+
+
 def check(name, served, expected):
     if served != expected:
         raise RuntimeError(f"{name} is {served}, not {expected}")

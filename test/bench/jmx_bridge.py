@@ -2,13 +2,12 @@
 
 import time
 
-from bench.harness import COUNTERS, LARGE, MIB, SCOPES, Rig, check
+from bench.harness import COUNTERS, LARGE, MIB, SCOPES, Rig, check, shares_of_a_core
 from bench.report import Row
-from support.jmx import BLOCK, Bridge, Client, compile_client
+from support.jmx import BLOCK, OPERATOR, Bridge, Client, compile_client
 
 OPTIONS = ["-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=4"]  # the last is Java's default
 WARM_UP_SECONDS, MEASURED_SECONDS = 10, 20
-COUNTER_7 = "org.apache.flink.taskmanager.job.task.operator.counter_7:*"
 
 
 def run():
@@ -21,16 +20,13 @@ def run():
         to_start = bridge.cpu_seconds()
 
         time.sleep(WARM_UP_SECONDS)
-        before = bridge.cpu_seconds(), rig.daemon.cpu_seconds()
-        time.sleep(MEASURED_SECONDS)
-        after = bridge.cpu_seconds(), rig.daemon.cpu_seconds()
-        own, daemons = (100 * (now - then) / MEASURED_SECONDS for now, then in zip(after, before))
+        own, daemons = shares_of_a_core([bridge, rig.daemon], MEASURED_SECONDS)
 
         client = Client(classes, port)
         rig.callback(client.kill)
         check("beans", client.ask("count", "*.counter_*:*"), [str(SCOPES * COUNTERS)])
         began = time.perf_counter()
-        total = sum(bean["Count"] for bean in client.read(COUNTER_7).values())
+        total = sum(bean["Count"] for bean in client.read(OPERATOR + "counter_7:*").values())
         to_read = time.perf_counter() - began
         check("the total", total, sum(7 * n + 1 for n in range(SCOPES)))
         memory = bridge.memory("VmHWM") / MIB

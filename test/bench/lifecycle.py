@@ -5,7 +5,7 @@ import statistics
 import time
 import urllib.request
 
-from bench.harness import LARGE, LARGE_TOTAL, Rig, check, fetch_ms, total_of
+from bench.harness import LARGE, LARGE_TOTAL, Rig, check, fetch_ms, shares_of_a_core, total_of
 from bench.report import Row
 from support.waiting import wait_for
 
@@ -31,10 +31,7 @@ def _idle():
         )
         fetch_ms(rig.daemon.port)
         processes = {"daemon": rig.daemon, "Python client": worker}
-        before = {name: process.cpu_seconds() for name, process in processes.items()}
-        time.sleep(IDLE_SECONDS)
-        for name, process in processes.items():
-            share = (process.cpu_seconds() - before[name]) / IDLE_SECONDS * 100
+        for name, share in zip(processes, shares_of_a_core(processes.values(), IDLE_SECONDS)):
             yield Row(f"Idle CPU, {name}", share, "", None, "%", 0.1)
 
 

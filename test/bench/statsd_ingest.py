@@ -39,9 +39,10 @@ class Load:
     lines_per_series: int = 1
 
 
-def _small(line: str, value: Callable[[], object] = int) -> list[str]:
+def _small(line: str, value: Callable[[], object], lines_per_series: int = 1) -> list[str]:
     return [
         line.format(name, value()) + f"|#job:orders,operator:parse,subtask:{task}"
+        for _ in range(lines_per_series)
         for name in range(100)
         for task in range(10)
     ]
@@ -123,14 +124,10 @@ def _compare(load: Load) -> Row:
 
 
 def run() -> list[Row]:
-    counters = _small("rows.{}:1|c")
+    counters = _small("rows.{}:{}|c", lambda: 1)
     values = random.Random(1)
-
-    def timers(value: Callable[[], object], count: int) -> list[str]:
-        return [line for _ in range(count) for line in _small("time.{}:{}|ms", value)]
-
-    steady = timers(lambda: values.randrange(1, 2000), 1)
-    varied = timers(lambda: f"{values.lognormvariate(3, 1):.3f}", 50)
+    steady = _small("time.{}:{}|ms", lambda: values.randrange(1, 2000))
+    varied = _small("time.{}:{}|ms", lambda: f"{values.lognormvariate(3, 1):.3f}", 50)
     loads = [
         Load("1,000 counters", counters, 3750, 150, 20),
         Load("1,000 timers", steady, 2000, 100, 20),

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from bench.harness import Rig
 from bench.report import Row, print_rows
-from support.daemon import BINARY, Daemon
+from support.daemon import BINARY, Daemon, cpu_seconds
 from support.views import LARGE, Terminal
 from support.waiting import wait_for
 from support.worker import Worker
@@ -60,11 +60,10 @@ def _top(daemon: Daemon, worker: Worker, stack: ExitStack) -> list[Row]:
     stack.callback(terminal.close)
     terminal.wait_for("RATE/S")
     shell = terminal.tmux("display-message", "-p", "#{pane_pid}").strip()
-    top = Path(f"/proc/{shell}/task/{shell}/children").read_text().strip()
+    top = int(Path(f"/proc/{shell}/task/{shell}/children").read_text())
 
     def reading() -> tuple[int, float, float]:
-        own = int(Path(f"/proc/{top}/schedstat").read_text().split()[0]) / 1e9
-        return worker.run("result = len(calls)"), own, daemon.cpu_seconds()
+        return worker.run("result = len(calls)"), cpu_seconds(top), daemon.cpu_seconds()
 
     before = reading()
     wait_for(lambda: reading()[0] >= before[0] + 20, timeout=120, interval=TOP_INTERVAL)

@@ -6,12 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from support.jmx import BLOCK, JMX, Bridge, Client, compile_client
+from support.jmx import BLOCK, JMX, OPERATOR, Bridge, Client, compile_client
 from support.statsd_exporter import datagrams, send
 from support.waiting import free_port, wait_for
 
 SETTINGS = {**BLOCK, JMX + "interval": "100 ms"}
-OPERATOR = "org.apache.flink.taskmanager.job.task.operator."
 
 
 @pytest.fixture(scope="module")

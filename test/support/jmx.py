@@ -9,6 +9,7 @@ from support.waiting import wait_for
 
 JAVA = ["java", "-Dfile.encoding=UTF-8", "-Dstdout.encoding=UTF-8", "-XX:TieredStopAtLevel=1"]
 JMX = "metrics.reporter.jmx."
+OPERATOR = "org.apache.flink.taskmanager.job.task.operator."
 BLOCK = {
     JMX + "factory.class": "org.apache.flink.metrics.jmx.JMXReporterFactory",
     JMX + "port": 0,
